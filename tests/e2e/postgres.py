@@ -1,0 +1,93 @@
+"""A throwaway PostgreSQL server, run from the machine's own binaries."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+from psycopg import sql
+from psycopg.rows import dict_row
+
+from tests.e2e.machine import free_ports, require_program
+
+SERVER_OPTIONS = """
+listen_addresses = '127.0.0.1'
+unix_socket_directories = ''
+fsync = off
+# Not UTC, so that a loader that lacks PGTZ=UTC stores shifted timestamps and a test fails.
+timezone = 'America/New_York'
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Database:
+    """One database on the test server."""
+
+    port: int
+    name: str
+
+    @property
+    def settings(self):
+        """The connection, as target-postgres spells it."""
+        return {
+            "host": "127.0.0.1",
+            "port": self.port,
+            "user": "postgres",
+            "password": "trusted",  # The server asks for none, but the target insists on one.
+            "database": self.name,
+        }
+
+    def connect(self):
+        """A connection that commits each statement and returns rows as dicts."""
+        settings = self.settings
+        return psycopg.connect(
+            dbname=settings.pop("database"), autocommit=True, row_factory=dict_row, **settings
+        )
+
+    def query(self, statement):
+        """Run SQL, and return its rows if it has any."""
+        with self.connect() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def rows(self, schema, table):
+        return self.query(sql.SQL("SELECT * FROM {}").format(sql.Identifier(schema, table)))
+
+    def create_another(self):
+        """A new, empty database on the same server."""
+        name = f"test_{uuid.uuid4().hex}"
+        self.query(f"CREATE DATABASE {name}")
+        return dataclasses.replace(self, name=name)
+
+
+@contextlib.contextmanager
+def running_postgres():
+    """Start a server on a free loopback port, and yield its maintenance database."""
+    # Debian and Ubuntu keep the server's programs off PATH.
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    programs = require_program("initdb", "PostgreSQL", folders).resolve().parent
+    # PostgreSQL refuses to run as root, and pytest's temporary folders are closed to other users.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        data = Path(folder, "data")
+
+        def run(program, *arguments):
+            command = [programs / program, "--pgdata", data, *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True)
+
+        (port,) = free_ports(1)
+        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        with (data / "postgresql.conf").open("a") as options:
+            options.write(f"{SERVER_OPTIONS}port = {port}\n")
+        run("pg_ctl", "--log", data / "log", "--wait", "start")
+        try:
+            yield Database(port, "postgres")
+        finally:
+            run("pg_ctl", "--mode", "immediate", "stop")
