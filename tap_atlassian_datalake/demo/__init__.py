@@ -1,0 +1,1 @@
+"""A synthetic Atlassian site, served over the Delta Sharing protocol on loopback."""

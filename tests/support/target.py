@@ -1,0 +1,149 @@
+"""A model of target-postgres, and of the Meltano run that keeps its state.
+
+target = Target(hard_delete=True)
+target.load(run_tap_inline(config, state=target.state))
+assert target.live_rows("things") == table.live_rows()
+"""
+
+import gzip
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from tests.support import values
+from tests.support.delta_types import to_delta
+from tests.support.messages import ProtocolError, parse_lines
+from tests.support.rows import in_order
+
+DELETED_AT = "_sdc_deleted_at"
+TABLE_VERSION = "_sdc_table_version"
+DEACTIVATED = "deactivated"
+"""Stands in `_sdc_deleted_at` for the time at which an activation flagged the row."""
+
+
+@dataclass
+class _Table:
+    key: list
+    columns: dict = field(default_factory=dict)
+    rows: dict = field(default_factory=dict)
+
+
+class Target:
+    """Keeps tables and `state` from one load to the next. Raises `ProtocolError` on a breach."""
+
+    def __init__(self, *, hard_delete=False):
+        self.hard_delete = hard_delete
+        self.state = None
+        self._tables = {}
+
+    def load(self, output, *, merge_state=False, keep_state=True):
+        """Load one run: its result, its standard output, or a list of its messages.
+
+        `merge_state` saves state as `meltano run --full-refresh` does. Without `keep_state` the
+        rows are committed and the state is lost, as when a target dies at the end.
+        """
+        output = getattr(output, "stdout", output)
+        schemas, state = {}, None
+        for message in parse_lines(output) if isinstance(output, str) else output:
+            if message["type"] == "STATE":
+                state = message["value"]
+            elif message["type"] == "SCHEMA":
+                self._declare(message, schemas)
+            elif message["stream"] in schemas:
+                self._apply(message, schemas[message["stream"]])
+            else:
+                raise ProtocolError(f"{message['type']} for {message['stream']} before its SCHEMA")
+        if state is not None and keep_state:
+            self.state = deep_merge(self.state or {}, state) if merge_state else state
+
+    def rows(self, stream):
+        """Every stored row, flagged ones too, with `_sdc_deleted_at` and `_sdc_table_version`."""
+        table = self._tables.get(stream, _Table([]))
+        return in_order(dict.fromkeys(table.columns) | row for row in table.rows.values())
+
+    def live_rows(self, stream):
+        """The rows not marked deleted, without `_sdc_` columns, ordered as `Table.live_rows`."""
+        return in_order(
+            {name: value for name, value in row.items() if not name.startswith("_sdc_")}
+            for row in self.rows(stream)
+            if row[DELETED_AT] is None
+        )
+
+    def drop(self, stream):
+        del self._tables[stream]
+
+    def _declare(self, message, schemas):
+        stream, properties = message["stream"], message["schema"]["properties"]
+        key = list(message.get("key_properties") or ())
+        if schemas.setdefault(stream, properties) != properties:
+            raise ProtocolError(f"the SCHEMA of {stream} changed during the run")
+        table = self._tables.setdefault(stream, _Table(key))
+        if table.key != key:
+            raise ProtocolError(f"the key of {stream} changed, and its table was not dropped")
+        table.columns |= properties
+
+    def _apply(self, message, properties):
+        table = self._tables[message["stream"]]
+        if message["type"] == "RECORD":
+            record = message["record"] | {TABLE_VERSION: message.get("version")}
+            _upsert(table, properties, record)
+        elif message["type"] == "BATCH":
+            for url in message["manifest"]:
+                for record in read_batch_file(url, message["encoding"]):
+                    _upsert(table, properties, record)
+        elif message["type"] == "ACTIVATE_VERSION":
+            self._activate(table, message["version"])
+        else:
+            raise ProtocolError(f"unknown message type {message['type']}")
+
+    def _activate(self, table, version):
+        for key, row in list(table.rows.items()):
+            if row[TABLE_VERSION] is not None and row[TABLE_VERSION] >= version:
+                continue
+            if self.hard_delete:
+                del table.rows[key]
+            else:
+                row[DELETED_AT] = row[DELETED_AT] or DEACTIVATED
+
+
+def deep_merge(old, new):
+    """Merge as Meltano merges state: dicts key by key, and anything else replaced."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {name: deep_merge(old.get(name), value) for name, value in new.items()}
+
+
+def read_batch_file(url, encoding):
+    """The JSON rows of a local BATCH file, which must be encoded as its message declares."""
+    content = Path(url2pathname(urlsplit(url).path)).read_bytes()
+    if encoding["format"] == "parquet":
+        table = values.read_parquet(content)
+        schema = to_delta(table.schema)
+        return [values.json_value(row, schema) for row in table.to_pylist()]
+    if encoding.get("compression") == "gzip":
+        content = gzip.decompress(content)
+    return parse_lines(content.decode())
+
+
+def _upsert(table, properties, record):
+    # An upsert sets every column of the SCHEMA, and drops any field that the SCHEMA lacks.
+    row = {name: record.get(name) for name in (*properties, DELETED_AT, TABLE_VERSION)}
+    for name in table.key:
+        if row.get(name) is None:
+            raise ProtocolError(f"null in the key column {name}: {record}")
+    for name, column in properties.items():
+        if row[name] is None and "null" not in column.get("type", "null"):
+            raise ProtocolError(f"null in {name}, which is not nullable: {record}")
+    if _holds_nul(row):
+        raise ProtocolError(f"PostgreSQL cannot store a NUL: {record}")
+    key = tuple(row[name] for name in table.key) or object()
+    table.rows[key] = table.rows.get(key, {}) | row
+
+
+def _holds_nul(value):
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_holds_nul, value))
+    return isinstance(value, str) and "\0" in value
