@@ -1,0 +1,314 @@
+"""The sample's tables: their columns, and the site's events as changes to their rows.
+
+The table names are Atlassian's. Most content columns are ours, since theirs are not published.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from tap_atlassian_datalake.demo import site
+from tap_atlassian_datalake.demo.site import FIRST_WORKDAY, FOUNDED, Issue
+
+_MINUTE = timedelta(minutes=1)
+_STATUS_CATEGORIES = dict(zip(site.STATUSES, ("new", "indeterminate", "done"), strict=True))
+
+
+@dataclass(frozen=True)
+class Change:
+    """An entity's content from a moment on. None deletes it."""
+
+    at: datetime
+    content: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Entity:
+    """One key of a table, with its changes in order.
+
+    A `busy` entity changes every few minutes. It lists only its latest changes, and counts the
+    earlier ones in `first_version` and `generation`.
+    """
+
+    ari: str
+    workspace_id: str | None
+    changes: Sequence[Change]
+    busy: bool = False
+    first_version: int = 1
+    generation: int = 0
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """A table's content columns, and a function from a moment to its entities around then."""
+
+    name: str
+    columns: Mapping[str, str]
+    entities: Callable[[datetime], Iterable[Entity]]
+    has_metadata_columns: bool = True
+    partitioned: bool = False
+
+
+def _ari(workspace_id: str, path: str) -> str:
+    return f"ari:cloud:jira:{workspace_id}:{path}"
+
+
+def _lookup_id(workspace_id: str, names: Sequence[str], name: str) -> str:
+    """Return the id of a status, type or priority. Each site has its own."""
+    return f"{site.WORKSPACE_IDS.index(workspace_id) + 1}{names.index(name) + 1:04}"
+
+
+def _part_of(issue: Issue, path: str, *changes: Change) -> Entity:
+    """Return an entity that is deleted with its issue."""
+    workspace_id = issue.project.workspace_id
+    deletion = [Change(issue.deleted_at, None)] if issue.deleted_at else []
+    return Entity(_ari(workspace_id, path), workspace_id, [*changes, *deletion])
+
+
+def _turn(moment: datetime, slot: int, minutes: int) -> tuple[int, datetime]:
+    """Return the number and time of the latest turn of something done every so many minutes."""
+    first = FIRST_WORKDAY + slot * _MINUTE + timedelta(seconds=20)
+    turn = max((moment - first) // (minutes * _MINUTE), 0)
+    return turn, first + turn * minutes * _MINUTE
+
+
+def _accounts(_: datetime) -> Iterator[Entity]:
+    for number, account_id in enumerate(site.ACCOUNT_IDS, start=1):
+        content = {
+            "account_id": account_id,
+            "account_status": "active" if number % 12 else "inactive",
+            "email": f"user{number}@example.com",
+            "is_managed": bool(number % 5),
+            "name": f"Sample User {number}",
+            "org_id": "sample-org",
+        }
+        yield Entity(f"ari:cloud:identity::user/{account_id}", None, [Change(FOUNDED, content)])
+
+
+def _lookup_table(kind: str, names: Sequence[str], **extras: Mapping[str, str]) -> SampleTable:
+    id_column = f"{kind}_id"
+
+    def entities(_: datetime) -> Iterator[Entity]:
+        for workspace_id in site.WORKSPACE_IDS:
+            for name in names:
+                lookup_id = _lookup_id(workspace_id, names, name)
+                content = {id_column: lookup_id, "name": name}
+                content |= {column: by_name[name] for column, by_name in extras.items()}
+                ari = _ari(workspace_id, f"{kind.replace('_', '-')}/{lookup_id}")
+                yield Entity(ari, workspace_id, [Change(FOUNDED, content)])
+
+    columns = dict.fromkeys((id_column, "name", *extras), "string")
+    return SampleTable(f"jira_issue_{kind.removeprefix('issue_')}", columns, entities)
+
+
+def _projects(moment: datetime) -> Iterator[Entity]:
+    for slot, project in enumerate(site.PROJECTS):
+        turn, at = _turn(moment, slot, len(site.PROJECTS))
+        content = {
+            "project_id": project.project_id,
+            "project_key": project.key,
+            "name": project.name,
+            "lead_account_id": site.ACCOUNT_IDS[slot],
+            "created_at": FOUNDED,
+        }
+        changes = [
+            Change(FOUNDED, content | {"last_viewed_at": None}),
+            Change(at, content | {"last_viewed_at": at}),
+        ]
+        ari = _ari(project.workspace_id, f"project/{project.project_id}")
+        yield Entity(ari, project.workspace_id, changes, busy=True, first_version=turn + 1)
+
+
+def _sprints(moment: datetime) -> Iterator[Entity]:
+    for sprint in site.recent_sprints(moment):
+        content = {
+            "sprint_id": sprint.sprint_id,
+            "project_id": sprint.project.project_id,
+            "name": sprint.name,
+            "start_at": sprint.started_at,
+            "end_at": sprint.ended_at,
+        }
+        changes = [
+            Change(sprint.created_at, content | {"state": "future"}),
+            Change(sprint.started_at, content | {"state": "active"}),
+            Change(sprint.ended_at, content | {"state": "closed"}),
+            Change(sprint.deleted_at, None),
+        ]
+        workspace_id = sprint.project.workspace_id
+        yield Entity(_ari(workspace_id, f"sprint/{sprint.sprint_id}"), workspace_id, changes)
+
+
+def _issues(moment: datetime) -> Iterator[Entity]:
+    for issue in site.recent_issues(moment):
+        times = [issue.created_at, *(move.at for move in issue.transitions)]
+        changes = [Change(at, _issue_content(issue.as_of(at), at)) for at in times]
+        yield _part_of(issue, f"issue/{issue.issue_id}", *changes)
+
+
+def _issue_content(issue: Issue, updated_at: datetime) -> dict[str, Any]:
+    workspace_id = issue.project.workspace_id
+    return {
+        "issue_id": issue.issue_id,
+        "issue_key": issue.key,
+        "project_id": issue.project.project_id,
+        "summary": issue.summary,
+        "issue_type_id": _lookup_id(workspace_id, site.ISSUE_TYPES, issue.issue_type),
+        "status_id": _lookup_id(workspace_id, site.STATUSES, issue.status),
+        "priority_id": _lookup_id(workspace_id, site.PRIORITIES, issue.priority),
+        "reporter_account_id": issue.reporter_id,
+        "assignee_account_id": issue.assignee_id,
+        "parent_issue_id": issue.parent_id,
+        "sprint_id": issue.sprint_id,
+        "created_at": issue.created_at,
+        "updated_at": updated_at,
+        "resolved_at": issue.resolved_at,
+        "workspace_id": workspace_id,
+    }
+
+
+def _status_changes(moment: datetime) -> Iterator[Entity]:
+    for issue in site.recent_issues(moment):
+        workspace_id = issue.project.workspace_id
+        for number, move in enumerate(issue.transitions, start=1):
+            change_id = f"{issue.issue_id}{number:02}"
+            content = {
+                "change_item_id": change_id,
+                "issue_id": issue.issue_id,
+                "author_account_id": issue.assignee_id,
+                "field_id": "status",
+                "from_value": _lookup_id(workspace_id, site.STATUSES, move.from_status),
+                "from_string": move.from_status,
+                "to_value": _lookup_id(workspace_id, site.STATUSES, move.to_status),
+                "to_string": move.to_status,
+                "created_at": move.at,
+            }
+            yield _part_of(issue, f"change-item/{change_id}", Change(move.at, content))
+
+
+def _worklogs(moment: datetime) -> Iterator[Entity]:
+    for issue in site.recent_issues(moment):
+        for number, log in enumerate(issue.worklogs, start=1):
+            worklog_id = f"{issue.issue_id}{number:02}"
+            content = {
+                "worklog_id": worklog_id,
+                "issue_id": issue.issue_id,
+                "author_account_id": issue.assignee_id,
+                "time_spent_seconds": log.seconds,
+                "created_at": log.at,
+            }
+            yield _part_of(issue, f"worklog/{worklog_id}", Change(log.at, content))
+
+
+def _field_values(moment: datetime) -> Iterator[Entity]:
+    for issue in site.recent_issues(moment):
+        if issue.story_points:
+            path, content = _field_value(issue, "story_points", number_value=issue.story_points)
+            yield _part_of(issue, path, Change(issue.created_at, content))
+    for slot, epic in enumerate(site.EPICS):
+        yield _rank(epic, moment, slot)
+        yield _flag(epic, moment, slot)
+
+
+def _field_value(issue: Issue, field_id: str, **value: Any) -> tuple[str, dict[str, Any]]:
+    content = {"issue_id": issue.issue_id, "field_id": field_id, **value}
+    return f"issuefieldvalue/{issue.issue_id}/{field_id}", content
+
+
+def _rank(epic: Issue, moment: datetime, slot: int) -> Entity:
+    """Each minute one epic is moved in the backlog."""
+    turn, at = _turn(moment, slot, len(site.EPICS))
+    path, content = _field_value(epic, "rank", string_value=f"0|{turn:06x}{slot:x}")
+    workspace_id = epic.project.workspace_id
+    changes = [Change(at, content)]
+    return Entity(
+        _ari(workspace_id, path), workspace_id, changes, busy=True, first_version=turn + 1
+    )
+
+
+def _flag(epic: Issue, moment: datetime, slot: int) -> Entity:
+    """Each minute one epic is flagged and another's flag is deleted.
+
+    The same keys come back, since a new one each minute would leave 53,000 tombstones.
+    """
+    turn, at = _turn(moment, slot, len(site.EPICS))
+    path, content = _field_value(epic, "flagged", string_value="Impediment")
+    workspace_id = epic.project.workspace_id
+    changes = [Change(at, content), Change(at + len(site.EPICS) // 2 * _MINUTE, None)]
+    return Entity(
+        _ari(workspace_id, path),
+        workspace_id,
+        changes,
+        busy=True,
+        first_version=len(changes) * turn + 1,
+        generation=turn,
+    )
+
+
+def _columns(strings: str, **others: str) -> dict[str, str]:
+    return dict.fromkeys(strings.split(), "string") | others
+
+
+TABLES = (
+    SampleTable(
+        "atlassian_account",
+        _columns("account_id account_status email name org_id", is_managed="boolean"),
+        _accounts,
+    ),
+    SampleTable(
+        "jira_issue_enhanced_table",
+        _columns(
+            "workspace_id issue_id issue_key project_id summary issue_type_id status_id "
+            "priority_id reporter_account_id assignee_account_id parent_issue_id sprint_id",
+            created_at="timestamp",
+            updated_at="timestamp",
+            resolved_at="timestamp",
+        ),
+        _issues,
+        has_metadata_columns=False,
+        partitioned=True,
+    ),
+    SampleTable(
+        "jira_issue_field",
+        _columns("issue_id field_id string_value", number_value="double"),
+        _field_values,
+        partitioned=True,
+    ),
+    SampleTable(
+        "jira_issue_history_change_item",
+        _columns(
+            "change_item_id issue_id author_account_id field_id "
+            "from_value from_string to_value to_string",
+            created_at="timestamp",
+        ),
+        _status_changes,
+        partitioned=True,
+    ),
+    _lookup_table("priority", site.PRIORITIES),
+    _lookup_table("status", site.STATUSES, status_category=_STATUS_CATEGORIES),
+    _lookup_table("issue_type", site.ISSUE_TYPES),
+    SampleTable(
+        "jira_issue_worklog",
+        _columns(
+            "worklog_id issue_id author_account_id",
+            time_spent_seconds="long",
+            created_at="timestamp",
+        ),
+        _worklogs,
+        partitioned=True,
+    ),
+    SampleTable(
+        "jira_project",
+        _columns(
+            "project_id project_key name lead_account_id",
+            created_at="timestamp",
+            last_viewed_at="timestamp",
+        ),
+        _projects,
+    ),
+    SampleTable(
+        "jira_sprint",
+        _columns("sprint_id project_id name state", start_at="timestamp", end_at="timestamp"),
+        _sprints,
+    ),
+)

@@ -1,0 +1,39 @@
+"""The sample share's rows at a given time, read from its files without the tap.
+
+For what happened to each issue, see `tap_atlassian_datalake.demo.site.live_issues`.
+"""
+
+import json
+
+from tap_atlassian_datalake.demo.entities import TABLES
+from tap_atlassian_datalake.demo.envelope import TOMBSTONE, WORKSPACE_ID
+from tap_atlassian_datalake.demo.lake import snapshot_at
+from tap_atlassian_datalake.demo.site import horizon
+from tests.support import values
+from tests.support.rows import in_order
+
+TABLE_NAMES = tuple(table.name for table in TABLES)
+
+
+def sample_snapshot(name, now):
+    return snapshot_at(TABLES[TABLE_NAMES.index(name)], horizon(now))
+
+
+def rows_in(files):
+    """The rows of some of the sample's files as Python values, tombstones included."""
+    return [
+        row | dict(file.partition_values)
+        for file in files
+        for row in values.read_parquet(file.content).to_pylist()
+    ]
+
+
+def sample_live_rows(name, now):
+    """What a target should hold, in the form and order of `Target.live_rows`."""
+    snapshot = sample_snapshot(name, now)
+    schema = json.loads(snapshot.metadata["schemaString"])
+    return in_order(
+        values.json_value(row | {WORKSPACE_ID: row[WORKSPACE_ID] or ""}, schema)
+        for row in rows_in(snapshot.files)
+        if not row.get(TOMBSTONE)
+    )
