@@ -6,8 +6,9 @@ import hmac
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 
 from tap_atlassian_datalake.demo.actions import Action, file_action, table_actions
@@ -113,8 +114,7 @@ class SharingServer:
             case "GET", "metadata":
                 snapshot = self.tables[name]()
                 response_format = _choose_format(request, snapshot)
-                actions = table_actions(snapshot, response_format)
-                return _table_reply(request, snapshot, response_format, actions, end={})
+                return _table_reply(request, snapshot, response_format, files=(), end={})
             case "POST", "query":
                 return self._query(request, name)
         raise _not_found("No such endpoint")
@@ -130,16 +130,16 @@ class SharingServer:
         def link(object_name: str, content: Content) -> str:
             return self.origin + self.storage.link(f"{table_id}/{object_name}", content, expires_ms)
 
-        actions = table_actions(snapshot, response_format) + [
+        files = (
             file_action(file, response_format, link, expires_ms)
             for file in prune(snapshot, options.get("jsonPredicateHints"))
-        ]
+        )
         end: Action = {"minUrlExpirationTimestamp": expires_ms}
         if options.get("includeRefreshToken"):
             token = hashlib.sha256(f"{table_id}@{snapshot.version}".encode()).hexdigest()
             self._pinned[name, token] = snapshot
             end["refreshToken"] = token
-        return _table_reply(request, snapshot, response_format, actions, end)
+        return _table_reply(request, snapshot, response_format, files, end)
 
     def _snapshot(self, name: TableName, refresh_token: str | None) -> Snapshot:
         if refresh_token is None:
@@ -204,14 +204,15 @@ def _choose_format(request: Request, snapshot: Snapshot) -> str:
 
 
 def _table_reply(
-    request: Request, snapshot: Snapshot, response_format: str, actions: list[Action], end: Action
+    request: Request, snapshot: Snapshot, response_format: str, files: Iterable[Action], end: Action
 ) -> Reply:
+    actions = chain(table_actions(snapshot, response_format), files)
     capabilities = f"responseformat={response_format}"
     end_is_promised = "true" in _declared(request, "includeendstreamaction")
     if end_is_promised:
         capabilities += ";includeendstreamaction=true"
     if end_is_promised or "refreshToken" in end:
-        actions = [*actions, {"endStreamAction": end}]
+        actions = chain(actions, [{"endStreamAction": end}])
     headers = {
         "Content-Type": "application/x-ndjson; charset=utf-8",
         _VERSION_HEADER: str(snapshot.version),
