@@ -1,0 +1,56 @@
+"""What Atlassian documents about its shares. No other module names its tables or columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+CURSOR = "row_refreshed_at"
+WORKSPACE = "workspace_id"
+RESOURCE = "envelope_fields_resource_ari_value"
+TOMBSTONE_FLAG = "envelope_fields_is_tombstone"
+# Versions of one row, compared from left to right.
+ROW_ORDER = ("envelope_fields_generation_counter", "envelope_fields_version", CURSOR)
+
+# A materialized view, rebuilt whole every three to six hours.
+ENHANCED_TABLE = "jira_issue_enhanced_table"
+
+# A tombstone keeps none of these, so they serve only where the resource column is missing.
+_BUSINESS_KEYS = {
+    ENHANCED_TABLE: "issue_id",
+    "asset_object": "object_id",
+    "atlassian_account": "account_id",
+    "atlassian_group": "group_id",
+    "jira_project": "project_id",
+}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of one table that mean something to the tap, as that table spells them."""
+
+    key: tuple[str, ...]
+    stamp: str | None
+    workspace: str | None
+    tombstone_flag: str | None
+    order: tuple[str, ...]
+
+
+def find_roles(table: str, columns: Iterable[str]) -> Roles:
+    """Decide from the table's real columns: Atlassian's pages disagree on which it has."""
+    spelling = {column.lower(): column for column in columns}
+
+    def present(*names: str) -> tuple[str, ...]:
+        return tuple(spelling[name] for name in names if name in spelling)
+
+    identity = RESOURCE if RESOURCE in spelling else _BUSINESS_KEYS.get(table.lower(), RESOURCE)
+    return Roles(
+        key=present(WORKSPACE, identity) if identity in spelling else (),
+        stamp=spelling.get(CURSOR),
+        workspace=spelling.get(WORKSPACE),
+        tombstone_flag=spelling.get(TOMBSTONE_FLAG),
+        order=present(*ROW_ORDER),
+    )
+
+
+def is_rebuilt_whole(table: str) -> bool:
+    """Tell whether the table has no increments, whatever its columns say."""
+    return table.lower() == ENHANCED_TABLE

@@ -1,0 +1,96 @@
+"""JSON and timestamps from outside: files as people save them, replies as servers send them."""
+
+import json
+import re
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+MAX_NESTING = 200
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+EARLIEST = datetime.min.replace(tzinfo=timezone.utc)
+LATEST = datetime.max.replace(tzinfo=timezone.utc)
+
+_TIMESTAMP = re.compile(
+    r"(\d{4})-(\d\d)-(\d\d)"
+    r"(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
+    r" ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d))?)?)?",
+    re.ASCII | re.IGNORECASE,
+)
+# Beside white space: a byte order mark, a zero-width space, NUL padding and DOS's end of file.
+_PADDING = " \t\r\n\xa0\ufeff\u200b\x00\x1a"
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Parse JSON. The ValueError for bad input never quotes it, since it may hold a secret."""
+    too_deep = f"it nests more than {MAX_NESTING} levels deep"
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"it is not valid JSON ({error.msg}: {where})") from None
+    except UnicodeError:
+        raise ValueError("it is not valid UTF-8") from None
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    if _may_nest_deeply(text) and _depth(value) > MAX_NESTING:
+        raise ValueError(too_deep)
+    return value
+
+
+def _may_nest_deeply(text: str | bytes) -> bool:
+    if isinstance(text, bytes):
+        return text.count(b"{") + text.count(b"[") > MAX_NESTING
+    return text.count("{") + text.count("[") > MAX_NESTING
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [node for node in level if isinstance(node, (dict, list))]:
+        depth += 1
+        level = [
+            child for node in level for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    return depth
+
+
+def saved_text(content: str | bytes) -> str:
+    """Decode what an editor or a shell saved (UTF-8, -16 or -32), less its padding."""
+    if isinstance(content, bytes):
+        try:
+            content = content.decode(json.detect_encoding(content))
+        except UnicodeError:
+            raise ValueError("it is not UTF-8 or UTF-16 text") from None
+    return content.strip(_PADDING)
+
+
+def parse_saved_object(content: str | bytes) -> dict[str, Any]:
+    """Parse a JSON object that a person saved or pasted."""
+    text = saved_text(content)
+    if not text:
+        raise ValueError("it is empty")
+    value = parse_json(text)
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")  # noqa: TRY004 - bad input, not a bad call
+    return value
+
+
+def parse_timestamp(text: object) -> datetime:
+    """Parse an ISO 8601 date or timestamp into UTC, which it means unless it has a zone."""
+    # `fromisoformat` accepts different spellings on each Python version.
+    match = _TIMESTAMP.fullmatch(text.strip()) if isinstance(text, str) else None
+    if match is None:
+        raise ValueError("it is not an ISO 8601 date or timestamp")
+    *clock, fraction, sign, hours, minutes = match.groups(default="0")
+    year, month, day, hour, minute, second = map(int, clock)
+    microsecond = int(fraction[:6].ljust(6, "0"))
+    moment = datetime(year, month, day, hour, minute, second, microsecond, timezone.utc)
+    offset = timedelta(hours=int(hours), minutes=int(minutes))
+    return shifted(moment, offset if sign == "-" else -offset)
+
+
+def shifted(moment: datetime, by: timedelta) -> datetime:
+    """Add a span to a moment, stopping at the calendar's ends."""
+    try:
+        return moment + by
+    except OverflowError:
+        return LATEST if by > timedelta(0) else EARLIEST

@@ -1,0 +1,294 @@
+"""The settings: what the tap declares, and the checked values that a run uses."""
+
+import difflib
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import jsonschema
+
+from tap_atlassian_datalake.errors import SettingsError, quoted
+from tap_atlassian_datalake.parsing import parse_json, parse_timestamp
+
+logger = logging.getLogger(__name__)
+
+_SOURCES = ("profile_path", "profile", "demo")
+# A profile gets pasted into the wrong setting, and batch storage takes keys.
+_NEVER_QUOTED = {*_SOURCES, "batch_config", "stream_map_config"}
+_LONGEST_SPAN = timedelta(days=3_000_000)
+
+
+def _setting(kind: str, title: str, description: str, **rules: Any) -> dict[str, Any]:
+    return {"type": [kind, "null"], "title": title, "description": description, **rules}
+
+
+def _names(title: str, description: str) -> dict[str, Any]:
+    return _setting("array", title, description, items={"type": "string"})
+
+
+_BATCH_CONFIG = {
+    "encoding": {
+        "type": "object",
+        "title": "Batch encoding",
+        "required": ["format"],
+        "additionalProperties": False,
+        "properties": {
+            "format": _setting(
+                "string", "Batch format", "Format of batch files.", enum=["jsonl", "parquet"]
+            ),
+            "compression": _setting(
+                "string",
+                "Batch compression",
+                "Compression of batch files.",
+                enum=["gzip", "none", None],
+            ),
+        },
+    },
+    "storage": {
+        "type": "object",
+        "title": "Batch storage",
+        "required": ["root"],
+        "additionalProperties": False,
+        "properties": {
+            "root": {
+                "type": "string",
+                "title": "Batch root",
+                "description": "Folder, `file://` or `s3://` URL that receives batch files.",
+            },
+            "prefix": _setting("string", "Batch prefix", "Start of each batch file's name."),
+            "params": _setting(
+                "object",
+                "Batch storage options",
+                "Options for the storage's fsspec file system.",
+                secret=True,
+                writeOnly=True,
+            ),
+        },
+    },
+    "batch_size": _setting("integer", "Batch size", "Most rows in one batch file.", minimum=1),
+}
+
+PROPERTIES: dict[str, dict[str, Any]] = {
+    "profile_path": _setting(
+        "string", "Profile path", "Path of the share's `credentials.share` file."
+    ),
+    "profile": {
+        "type": ["string", "object", "null"],
+        "title": "Profile",
+        "description": "Content of the `credentials.share` file, in place of `profile_path`.",
+        "secret": True,
+        "writeOnly": True,
+    },
+    "demo": _setting("boolean", "Demo", "Read the built-in synthetic sample share.", default=False),
+    "shares": _names("Shares", "Read only these shares. Case does not matter."),
+    "schemas": _names("Schemas", "Read only these schemas. Case does not matter."),
+    "stream_naming": _setting(
+        "string",
+        "Stream naming",
+        "Which parts of a table's full name make its stream's name, joined by `__`.",
+        enum=["table", "schema_table", "share_schema_table"],
+        default="table",
+    ),
+    "start_date": _setting(
+        "string",
+        "Start date",
+        "Leave out rows refreshed before this date or timestamp (UTC unless it has a zone). "
+        "Incremental streams only.",
+        format="date-time",
+    ),
+    "lookback_minutes": _setting(
+        "integer",
+        "Lookback minutes",
+        "How far behind the bookmark to look for rows that were committed late.",
+        minimum=0,
+        default=360,
+    ),
+    "max_sync_gap_days": _setting(
+        "number",
+        "Maximum sync gap in days",
+        "Read a table whole after a longer gap between syncs, as its tombstones may be gone.",
+        exclusiveMinimum=0,
+        default=30,
+    ),
+    "full_resync_days": _setting(
+        "number", "Full resync days", "Read each table whole this often.", exclusiveMinimum=0
+    ),
+    "workspace_ids": _names(
+        "Workspace IDs", "Keep only these sites, in tables that have `workspace_id`."
+    ),
+    "emit_activate_version_messages": _setting(
+        "boolean",
+        "Emit ACTIVATE_VERSION messages",
+        "Give rows a version and activate it, so that the target removes deleted rows.",
+        default=True,
+    ),
+    "skip_unchanged_full_tables": _setting(
+        "boolean",
+        "Skip unchanged full tables",
+        "Send nothing for a full-table stream whose table has not changed since its last read.",
+        default=False,
+    ),
+    "on_duplicate_key": _setting(
+        "string",
+        "On duplicate key",
+        "What to do when different rows share a key and neither is newer.",
+        enum=["fail", "warn"],
+        default="fail",
+    ),
+    "request_timeout_seconds": _setting(
+        "number",
+        "Request timeout in seconds",
+        "How long any request may wait for the API or storage to answer.",
+        exclusiveMinimum=0,
+        maximum=86_400,
+        default=60,
+    ),
+    "max_retries": _setting(
+        "integer", "Maximum retries", "Retries in a row without progress.", minimum=0, default=5
+    ),
+    "max_parallel_downloads": _setting(
+        "integer",
+        "Maximum parallel downloads",
+        "How many files to download at once.",
+        minimum=1,
+        default=8,
+    ),
+    "batch_config": _setting(
+        "object",
+        "Batch configuration",
+        "Write rows to files and send BATCH messages in place of RECORDs.",
+        properties=_BATCH_CONFIG,
+        required=["encoding", "storage"],
+        additionalProperties=False,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The values that a run uses, with defaults filled in."""
+
+    profile_path: str | None = field(repr=False)
+    profile: str | Mapping[str, Any] | None = field(repr=False)
+    demo: bool
+    shares: tuple[str, ...]
+    schemas: tuple[str, ...]
+    stream_naming: str
+    start_date: datetime | None
+    lookback: timedelta
+    max_sync_gap: timedelta
+    full_resync: timedelta | None
+    workspace_ids: tuple[str, ...]
+    emit_activate_version_messages: bool
+    skip_unchanged_full_tables: bool
+    on_duplicate_key: str
+    request_timeout_seconds: float
+    max_retries: int
+    max_parallel_downloads: int
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Settings":
+        """Read a config that `checked_config` has passed."""
+        values: dict[str, Any] = {name: rules.get("default") for name, rules in PROPERTIES.items()}
+        values |= config
+        _require_one_source(values)
+        resync_days = values["full_resync_days"]
+        return cls(
+            profile_path=values["profile_path"],
+            profile=values["profile"],
+            demo=values["demo"],
+            shares=tuple(values["shares"] or ()),
+            schemas=tuple(values["schemas"] or ()),
+            stream_naming=values["stream_naming"],
+            start_date=_start_date(values["start_date"]),
+            lookback=_span(values["lookback_minutes"], timedelta(minutes=1)),
+            max_sync_gap=_span(values["max_sync_gap_days"], timedelta(days=1)),
+            full_resync=None if resync_days is None else _span(resync_days, timedelta(days=1)),
+            workspace_ids=tuple(sorted(set(values["workspace_ids"] or ()))),
+            emit_activate_version_messages=values["emit_activate_version_messages"],
+            skip_unchanged_full_tables=values["skip_unchanged_full_tables"],
+            on_duplicate_key=values["on_duplicate_key"],
+            request_timeout_seconds=values["request_timeout_seconds"],
+            max_retries=int(values["max_retries"]),
+            max_parallel_downloads=int(values["max_parallel_downloads"]),
+        )
+
+    @property
+    def max_parallel_api_calls(self) -> int:
+        """API calls are light and each table takes two, so twice as many run at once."""
+        return 1 if self.max_parallel_downloads == 1 else 2 * self.max_parallel_downloads
+
+
+def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop unset values, give text its declared type, and refuse what the schema forbids.
+
+    The SDK would do the last, but its messages quote the value, secret or not.
+    """
+    declared = schema["properties"]
+    checked = {}
+    for name, value in config.items():
+        if name not in declared:
+            _warn_of_unknown(name, list(declared))
+        elif value not in (None, "", {}):
+            checked[name] = _typed(value, declared[name]["type"])
+    problems = [_describe(e) for e in jsonschema.Draft7Validator(schema).iter_errors(checked)]
+    if problems:
+        raise SettingsError(f"{'; '.join(problems)}. Correct the settings; --about lists them.")
+    return checked
+
+
+def _warn_of_unknown(name: str, declared: list[str]) -> None:
+    guesses = difflib.get_close_matches(name, declared, n=1)
+    advice = f" Did you mean `{guesses[0]}`?" if guesses else ""
+    logger.warning("Ignoring the unknown setting %s.%s", quoted(name), advice)
+
+
+def _typed(value: Any, kinds: list[str]) -> Any:
+    """Environment variables, and quotes in a config file, turn every value into text."""
+    if isinstance(value, str) and "string" not in kinds:
+        text = value.strip()
+        if "boolean" in kinds:
+            spellings = {"true": True, "1": True, "yes": True, "on": True}
+            spellings |= {"false": False, "0": False, "no": False, "off": False}
+            return spellings.get(text.lower(), value)
+        if "array" in kinds and not text.startswith("["):
+            return [part.strip() for part in text.split(",")]
+        with suppress(ValueError):
+            value = parse_json(text)
+    if isinstance(value, Decimal):
+        value = float(value)
+    # NaN would pass every bound in the schema. As text it fails the type.
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _describe(error: jsonschema.ValidationError) -> str:
+    name = ".".join(map(str, error.path))
+    quotes_value = error.validator not in {"required", "additionalProperties"}
+    if quotes_value and error.path[0] in _NEVER_QUOTED:
+        return f"`{name}` must have {error.validator} {error.validator_value}"
+    return f"`{name}`: {error.message[:200]}"
+
+
+def _require_one_source(values: Mapping[str, Any]) -> None:
+    given = [f"`{name}`" for name in _SOURCES if values[name]]
+    if len(given) != 1:
+        found = f"{' and '.join(given)} are set together" if given else "no share is configured"
+        raise SettingsError(f"{found}. Set exactly one of `profile_path`, `profile` and `demo`.")
+
+
+def _start_date(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else parse_timestamp(text)
+    except ValueError as error:
+        raise SettingsError(
+            f"`start_date` is {quoted(text)}: {error}. Write 2025-01-31 or 2025-01-31T09:00:00Z."
+        ) from None
+
+
+def _span(count: float, unit: timedelta) -> timedelta:
+    return unit * min(count, _LONGEST_SPAN / unit)
