@@ -1,0 +1,1 @@
+"""The wire: the only group that speaks HTTP or imports delta-sharing."""

@@ -1,0 +1,214 @@
+"""The sharing server's API: tables, their metadata and their files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from tap_atlassian_datalake.errors import CredentialsError, SettingsError, TableError, quoted
+from tap_atlassian_datalake.settings import Settings
+from tap_atlassian_datalake.sharing import protocol
+from tap_atlassian_datalake.sharing.auth import Authorization
+from tap_atlassian_datalake.sharing.profile import NEW_CREDENTIALS, Profile
+from tap_atlassian_datalake.sharing.protocol import Reply, SharedFile, TableHead, TableName
+from tap_atlassian_datalake.sharing.transport import Transport, describe
+
+_API = "the sharing API"
+_CAPABILITIES_HEADER = "delta-sharing-capabilities"
+# Databricks refuses even a metadata call unless it declares the table's reader features.
+_CAPABILITIES = (
+    "responseformat=delta,parquet;"
+    f"readerfeatures={','.join(sorted(protocol.READER_FEATURES))};"
+    "includeendstreamaction=true"
+)
+_CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The files of one snapshot that a hint let through."""
+
+    table: TableName
+    hint: str | None
+    head: TableHead
+    files: tuple[SharedFile, ...]
+    refresh_token: str | None = field(repr=False)
+
+
+class LongListingError(Exception):
+    """A file list outgrew the size that its caller was willing to hold."""
+
+
+class SharingClient:
+    """Asks one sharing server. Threads may share it."""
+
+    def __init__(self, profile: Profile, settings: Settings) -> None:
+        from delta_sharing.rest_client import DataSharingRestClient
+
+        self.profile = profile
+        self.transport = Transport(settings)
+        self._settings = settings
+        self._authorization = Authorization(profile, self.transport)
+        self._headers = {
+            "User-Agent": f"{DataSharingRestClient.USER_AGENT} tap-atlassian-datalake",
+            "Accept-Encoding": "gzip",
+            _CAPABILITIES_HEADER: _CAPABILITIES,
+        }
+
+    def list_tables(self) -> list[TableName]:
+        """List the tables of the shares and schemas that the settings name."""
+        shares = [name for (name,) in self._list("/shares", "name")]
+        is_wanted_share = _matcher("shares", self._settings.shares, shares)
+        tables = [
+            TableName(share, schema, name)
+            for share in filter(is_wanted_share, shares)
+            for schema, name in self._list(
+                f"/shares/{_segment(share)}/all-tables", "schema", "name"
+            )
+        ]
+        is_wanted_schema = _matcher("schemas", self._settings.schemas, [t.schema for t in tables])
+        return [table for table in dict.fromkeys(tables) if is_wanted_schema(table.schema)]
+
+    def read_head(self, table: TableName) -> TableHead:
+        """Fetch a table's schema and features."""
+        return self._call("GET", f"{_table_path(table)}/metadata").head
+
+    def list_files(
+        self,
+        table: TableName,
+        hint: str | None,
+        *,
+        refresh_token: str | None = None,
+        most_bytes: int | None = None,
+    ) -> Listing:
+        """List the newest snapshot's files, or those of the snapshot that a token pins."""
+        # Asking for pages would switch the reference server to an engine that ignores the hint.
+        body: dict[str, Any] = {"includeRefreshToken": True}
+        if hint:
+            body["jsonPredicateHints"] = hint
+        if refresh_token:
+            body["refreshToken"] = refresh_token
+        path = f"{_table_path(table)}/query"
+        page = first = self._call("POST", path, most_bytes=most_bytes, json=body)
+        files, renewal, seen = list(page.files), page.refresh_token, set[str]()
+        while token := _unseen(page.next_page_token, seen):
+            if most_bytes is not None:
+                raise LongListingError
+            # The server refuses both refresh fields beside a page token.
+            body = {"pageToken": token, **({"jsonPredicateHints": hint} if hint else {})}
+            page = self._call("POST", path, earlier_head=first.head, json=body)
+            if page.head.version not in {None, first.head.version}:
+                raise TableError("the table changed between the pages of its file list. Run again.")
+            files += page.files
+            renewal = page.refresh_token or renewal
+        unique = {file.digest: file for file in files}
+        return Listing(table, hint, first.head, tuple(unique.values()), renewal)
+
+    def _list(self, path: str, *fields: str) -> Iterator[list[str]]:
+        def fetch_page() -> tuple[list[list[str]], str | None]:
+            with self._open("GET", path, params={"pageToken": token}) as response:
+                if response.status_code == HTTPStatus.FORBIDDEN:
+                    raise _refused_credentials(response)
+                _require_success(response, "Check the profile's endpoint.")
+                return protocol.parse_page(b" ".join(_lines(response)), *fields)
+
+        token, seen = None, set[str]()
+        while True:
+            items, next_token = self.transport.retrying(fetch_page)
+            yield from items
+            if not (token := _unseen(next_token, seen)):
+                return
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        *,
+        earlier_head: TableHead | None = None,
+        most_bytes: int | None = None,
+        **content: Any,
+    ) -> Reply:
+        def attempt() -> Reply:
+            with self._open(method, path, **content) as response:
+                _require_success(response, "Check that the table is still shared, or deselect it.")
+                version = response.headers.get("delta-table-version", "").strip()
+                granted = response.headers.get(_CAPABILITIES_HEADER, "").replace(" ", "").lower()
+                return protocol.parse_reply(
+                    _lines(response, most_bytes),
+                    version=int(version) if version.isdecimal() else None,
+                    end_promised="includeendstreamaction=true" in granted
+                    or response.headers.get("includeEndStreamAction", "").lower() == "true",
+                    earlier_head=earlier_head,
+                )
+
+        return self.transport.retrying(attempt)
+
+    @contextmanager
+    def _open(self, method: str, path: str, **content: Any) -> Iterator[requests.Response]:
+        url = self.profile.endpoint + path
+        for is_last_try in (False, True):
+            headers = {**self._headers, "Authorization": self._authorization.header()}
+            with self.transport.open(_API, method, url, headers, **content) as response:
+                if response.status_code != HTTPStatus.UNAUTHORIZED:
+                    yield response
+                    return
+                if is_last_try or not self._authorization.discard_token():
+                    raise _refused_credentials(response)
+
+
+def _lines(response: requests.Response, most_bytes: int | None = None) -> Iterator[bytes]:
+    received = 0
+    for line in protocol.split_lines(response.iter_content(_CHUNK_BYTES)):
+        received += len(line)
+        if most_bytes is not None and received > most_bytes:
+            raise LongListingError
+        yield line
+
+
+def _require_success(response: requests.Response, next_step: str) -> None:
+    if response.status_code != HTTPStatus.OK:
+        raise TableError(f"{_API} answered {describe(response)}. {next_step}")
+
+
+def _refused_credentials(response: requests.Response) -> CredentialsError:
+    return CredentialsError(
+        f"{_API} refused the profile's credentials: {describe(response)}. "
+        f"They may be revoked or expired. {NEW_CREDENTIALS}"
+    )
+
+
+def _unseen(page_token: str | None, seen: set[str]) -> str | None:
+    if page_token in seen:
+        raise TableError(
+            "the server repeated a page token, so its list would never end. "
+            "Report it to the share's provider."
+        )
+    if page_token:
+        seen.add(page_token)
+    return page_token
+
+
+def _matcher(setting: str, wanted: Sequence[str], offered: Sequence[str]) -> Callable[[str], bool]:
+    known = {name.lower() for name in offered}
+    if unknown := [name for name in wanted if name.lower() not in known]:
+        raise SettingsError(
+            f"`{setting}` names {quoted(unknown)}, which the profile cannot see. "
+            f"Choose from {quoted(sorted(set(offered)))}."
+        )
+    chosen = {name.lower() for name in wanted} or known
+    return lambda name: name.lower() in chosen
+
+
+def _segment(name: str) -> str:
+    """Keep a name to one path segment, even if it is `..`."""
+    text = quote(name, safe="", errors="surrogatepass")
+    return text if text.strip(".") else text.replace(".", "%2E")
+
+
+def _table_path(table: TableName) -> str:
+    share, schema, name = map(_segment, (table.share, table.schema, table.name))
+    return f"/shares/{share}/schemas/{schema}/tables/{name}"

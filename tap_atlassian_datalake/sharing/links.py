@@ -1,0 +1,80 @@
+"""Signed links expire during a long read. This keeps those of one snapshot usable."""
+
+import logging
+import threading
+import time
+
+from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
+from tap_atlassian_datalake.sharing.client import Listing, SharingClient
+from tap_atlassian_datalake.sharing.protocol import SharedFile
+
+logger = logging.getLogger(__name__)
+
+_MOST_FRUITLESS_RENEWALS = 2
+# Shorter lives than this are more likely a wrong clock, and would mean a renewal per file.
+_SHORTEST_TRUSTED_LIFE_SECONDS = 10
+
+
+class Links:
+    """The newest links to one listing's files. Download threads share it."""
+
+    def __init__(self, client: SharingClient, listing: Listing, *, pinned: bool) -> None:
+        """A `pinned` read cannot go on with the files that a newer version has kept."""
+        self._client = client
+        self._first = listing
+        self._pinned = pinned
+        self._lock = threading.Lock()
+        self._fruitless_renewals = 0
+        self._adopt(listing)
+
+    def current(self, file: SharedFile) -> SharedFile:
+        """Give the file with its newest links."""
+        with self._lock:
+            # A refresh token expires with its links, and only it can renew the same snapshot.
+            if self._renew_at is not None and time.time() >= self._renew_at:
+                self._renew()
+            if file.digest not in self._files:
+                raise SnapshotMovedError("a file left the table during the read.")
+            return self._files[file.digest]
+
+    def renew_after_refusal(self, refused: SharedFile) -> bool:
+        """Get new links, unless another thread just did. False once that has proved useless."""
+        with self._lock:
+            if self._files.get(refused.digest) is refused:
+                if self._fruitless_renewals >= _MOST_FRUITLESS_RENEWALS:
+                    return False
+                self._fruitless_renewals += 1
+                self._renew()
+            return True
+
+    def note_success(self) -> None:
+        """Record that storage served a request in full."""
+        self._fruitless_renewals = 0
+
+    def _renew(self) -> None:
+        logger.info("%s: renewing the links to its files.", self._first.table.name)
+        listing = self._ask_again()
+        old, new = self._first.head, listing.head
+        moved = new.id != old.id or (self._pinned and new.version != old.version)
+        self._adopt(listing)
+        if moved:
+            self._files.clear()
+
+    def _ask_again(self) -> Listing:
+        table, hint = self._first.table, self._first.hint
+        if self._refresh_token:
+            try:
+                return self._client.list_files(table, hint, refresh_token=self._refresh_token)
+            except TableError as error:
+                logger.info("%s: asking afresh, as the refresh was refused: %s", table.name, error)
+        return self._client.list_files(table, hint)
+
+    def _adopt(self, listing: Listing) -> None:
+        self._files = {file.digest: file for file in listing.files}
+        self._refresh_token = listing.refresh_token
+        self._renew_at: float | None = None
+        expiry_ms = listing.files[0].link_expires_ms if listing.files else None
+        if listing.refresh_token and expiry_ms:
+            life = min(expiry_ms, 1 << 62) / 1000 - time.time()
+            if life >= _SHORTEST_TRUSTED_LIFE_SECONDS:
+                self._renew_at = time.time() + life / 2

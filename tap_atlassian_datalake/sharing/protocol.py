@@ -1,0 +1,344 @@
+"""Delta Sharing's replies, in either format, as plain values."""
+
+import hashlib
+import json
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from tap_atlassian_datalake import atlassian
+from tap_atlassian_datalake.errors import TableError, TransientError
+from tap_atlassian_datalake.parsing import parse_json, parse_timestamp, shifted
+
+T = TypeVar("T")
+
+MAX_LINE_BYTES = 16 * 1024 * 1024
+READER_FEATURES = frozenset(
+    {
+        "columnmapping",
+        "deletionvectors",
+        "timestampntz",
+        "typewidening",
+        "typewidening-preview",
+        # These two concern the table's log, which only the server reads.
+        "v2checkpoint",
+        "vacuumprotocolcheck",
+    }
+)
+_NEWEST_READER_VERSION = 3
+PHYSICAL_NAME = "delta.columnMapping.physicalName"
+
+
+@dataclass(frozen=True)
+class TableName:
+    """A table's place on the server."""
+
+    share: str
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.share}.{self.schema}.{self.name}"
+
+
+@dataclass(frozen=True)
+class TableHead:
+    """What the server says of a table at one version, files aside."""
+
+    id: str
+    version: int | None
+    schema: Any
+    partition_columns: tuple[str, ...]
+    column_mapping: str
+    reader_version: int
+    reader_features: tuple[str, ...]
+
+    def require_readable(self) -> None:
+        """Refuse a table whose files may mean something that this reader does not know."""
+        unknown = [name for name in self.reader_features if name.lower() not in READER_FEATURES]
+        if self.reader_version > _NEWEST_READER_VERSION:
+            unknown.append(f"minReaderVersion {self.reader_version}")
+        if self.column_mapping not in {"none", "name", "id"}:
+            unknown.append(f"column mapping mode {self.column_mapping}")
+        if unknown:
+            raise TableError(
+                f"the table needs a Delta reader feature that the tap lacks: {', '.join(unknown)}. "
+                "Upgrade the tap, or deselect the stream."
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class DeletionVector:
+    """Where to find the positions of a file's deleted rows."""
+
+    inline: bool
+    url_or_data: str = field(repr=False)
+    offset: int
+    size: int
+    cardinality: int
+
+
+@dataclass(frozen=True, slots=True)
+class SharedFile:
+    """One Parquet file of a snapshot."""
+
+    # The same for as long as the file holds the same live rows.
+    digest: str
+    url: str = field(repr=False)
+    size: int
+    partition_values: Mapping[str, str | None]
+    deletion_vector: DeletionVector | None
+    row_count: int | None
+    # Every row has a stamp, and it is earlier than this. None where statistics do not say so.
+    stamps_before: datetime | None
+    link_expires_ms: int | None
+
+    def may_hold(self, lower_bound: datetime | None) -> bool:
+        """Tell whether the file may have a row that the bound admits."""
+        return lower_bound is None or self.stamps_before is None or self.stamps_before > lower_bound
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One reply to a metadata or query call, or all the pages of one together."""
+
+    head: TableHead
+    files: tuple[SharedFile, ...]
+    refresh_token: str | None = field(default=None, repr=False)
+    next_page_token: str | None = None
+
+
+def short_digest(*parts: object) -> str:
+    """Give 64 bits that stand for these values in state."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return urlsafe_b64encode(digest).decode().rstrip("=")
+
+
+def predicate_hint(column: str, lower_bound: datetime) -> str:
+    """Ask for the files with rows at or after the bound."""
+    # A server drops the whole hint if the zone is missing, and compares in milliseconds.
+    literal = f"{lower_bound.replace(tzinfo=None).isoformat(timespec='seconds')}Z"
+    children = [
+        {"op": "column", "name": column, "valueType": "timestamp"},
+        {"op": "literal", "value": literal, "valueType": "timestamp"},
+    ]
+    return json.dumps({"op": "greaterThanOrEqual", "children": children})
+
+
+def split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Split on line feeds alone: a JSON string may hold Unicode's other line breaks raw."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        if len(rest) > MAX_LINE_BYTES:
+            raise TableError(
+                f"the server sent a reply line over the limit of {MAX_LINE_BYTES >> 20} MiB. "
+                "Check that the profile's endpoint is a Delta Sharing server."
+            )
+        yield from lines
+    yield rest
+
+
+def parse_reply(
+    lines: Iterable[bytes],
+    *,
+    version: int | None,
+    end_promised: bool,
+    earlier_head: TableHead | None = None,
+) -> Reply:
+    """Read a reply to its end, and refuse one that was cut short."""
+    protocol: dict[str, Any] | None = None
+    end: dict[str, Any] | None = None
+    head, files = earlier_head, []
+    stats_column = _stats_column(head) if head else None
+    for action in map(_action, filter(bytes.strip, lines)):
+        if end is not None:
+            raise _malformed("a line follows the end-of-stream action")
+        if "file" in action:
+            if head is None:
+                raise _malformed("a file comes before the table's metadata")
+            files.append(_file(_field(action, "file", dict), stats_column))
+        elif "protocol" in action:
+            protocol = _field(action, "protocol", dict)
+        elif "metaData" in action:
+            head = _head(protocol, _field(action, "metaData", dict), version)
+            stats_column = _stats_column(head)
+        elif "endStreamAction" in action:
+            end = _end(_field(action, "endStreamAction", dict))
+        elif action.keys() & {"add", "remove", "cdf", "queryStatus", "errorCode", "error"}:
+            # Passing over one of these, as over an unknown action, would lose rows.
+            raise _malformed(f"a snapshot has no place for `{next(iter(action))}`")
+    if head is None or (end_promised and end is None):
+        raise TransientError("the server's reply was cut short before its end-of-stream action.")
+    end = end or {}
+    return Reply(
+        head,
+        tuple(files),
+        _optional(end, "refreshToken", str),
+        _optional(end, "nextPageToken", str),
+    )
+
+
+def parse_page(body: bytes, *fields: str) -> tuple[list[list[str]], str | None]:
+    """Read one page of a list: these fields of each item, and the next page's token."""
+    page = _action(body)
+    items = _optional(page, "items", list) or []
+    rows = [[_field(item, name, str) for name in fields] for item in items]
+    return rows, _optional(page, "nextPageToken", str)
+
+
+def _action(line: bytes) -> dict[str, Any]:
+    try:
+        action = parse_json(line)
+    except ValueError as error:
+        if "levels deep" in str(error):
+            raise _malformed(str(error)) from None
+        raise TransientError(f"the server's reply was cut short or damaged: {error}.") from None
+    if not isinstance(action, dict):
+        raise _malformed("a line is not a JSON object")
+    return action
+
+
+def _end(action: dict[str, Any]) -> dict[str, Any]:
+    if (message := action.get("errorMessage")) is not None:
+        raise TransientError(f"the server's reply ended in an error: {str(message).rstrip('.')}.")
+    return action
+
+
+def _head(
+    protocol: dict[str, Any] | None, wrapper: dict[str, Any], version: int | None
+) -> TableHead:
+    if protocol is None:
+        raise _malformed("it has no protocol line")
+    protocol = _optional(protocol, "deltaProtocol", dict) or protocol
+    metadata = _optional(wrapper, "deltaMetadata", dict) or wrapper
+    try:
+        schema = parse_json(_field(metadata, "schemaString", str))
+    except ValueError as error:
+        raise _malformed(f"the table's schema cannot be read, as {error}") from None
+    configuration = _optional(metadata, "configuration", dict) or {}
+    return TableHead(
+        id=_field(metadata, "id", str),
+        version=_optional(wrapper, "version", int) if version is None else version,
+        schema=schema,
+        partition_columns=tuple(map(str, _optional(metadata, "partitionColumns", list) or ())),
+        column_mapping=str(configuration.get("delta.columnMapping.mode", "none")).lower(),
+        reader_version=_field(protocol, "minReaderVersion", int),
+        reader_features=tuple(map(str, _optional(protocol, "readerFeatures", list) or ())),
+    )
+
+
+def _stats_column(head: TableHead) -> str | None:
+    """Statistics name a column as the files do."""
+    try:
+        column = next(f for f in head.schema["fields"] if f["name"].lower() == atlassian.CURSOR)
+        physical = head.column_mapping != "none" and column["metadata"].get(PHYSICAL_NAME)
+        return str(physical or column["name"])
+    except (StopIteration, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _file(action: dict[str, Any], stats_column: str | None) -> SharedFile:
+    if (single := _optional(action, "deltaSingleAction", dict)) is not None:
+        entry = _field(single, "add", dict)
+        url = _link(entry, "path")
+    else:
+        entry, url = action, _link(action, "url")
+    size = _count(entry, "size")
+    partition_values = _optional(entry, "partitionValues", dict) or {}
+    if not all(value is None or isinstance(value, str) for value in partition_values.values()):
+        raise _malformed("a partition value is not text")
+
+    identity: list[object] = [_field(action, "id", str), size]
+    vector = None
+    if (descriptor := _optional(entry, "deletionVector", dict)) is not None:
+        # A file keeps its id when its deletion vector changes.
+        vector = _deletion_vector(descriptor)
+        place = vector.url_or_data if vector.inline else urlsplit(vector.url_or_data).path
+        identity += [action.get("deletionVectorFileId") or place, vector.offset, vector.cardinality]
+    row_count, stamps_before = _statistics(entry.get("stats"), stats_column)
+    return SharedFile(
+        digest=short_digest(*identity),
+        url=url,
+        size=size,
+        partition_values=partition_values,
+        deletion_vector=vector,
+        row_count=row_count,
+        stamps_before=stamps_before,
+        link_expires_ms=_optional(action, "expirationTimestamp", int),
+    )
+
+
+def _deletion_vector(descriptor: dict[str, Any]) -> DeletionVector:
+    storage = _field(descriptor, "storageType", str)
+    if storage not in {"i", "p"}:
+        raise _malformed("a deletion vector is neither inline nor behind a link")
+    inline = storage == "i"
+    place = "pathOrInlineDv"
+    return DeletionVector(
+        inline=inline,
+        url_or_data=_field(descriptor, place, str) if inline else _link(descriptor, place),
+        # A vector file's first byte is its format version.
+        offset=1 if descriptor.get("offset") is None else _count(descriptor, "offset"),
+        size=_count(descriptor, "sizeInBytes"),
+        cardinality=_count(descriptor, "cardinality"),
+    )
+
+
+def _statistics(text: Any, column: str | None) -> tuple[int | None, datetime | None]:
+    """Statistics are optional, so whatever cannot be read counts as absent."""
+    row_count = None
+    try:
+        stats = json.loads(text)
+        row_count = stats.get("numRecords") if type(stats.get("numRecords")) is int else None
+        if stats.get("nullCount", {}).get(column):
+            return row_count, None
+        newest = stats["maxValues"][column]
+        # Delta cuts statistics to milliseconds, so round the maximum up.
+        step = timedelta(milliseconds=1) if "." in newest else timedelta(seconds=1)
+        return row_count, shifted(parse_timestamp(newest), step)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return row_count, None
+
+
+def _link(parent: dict[str, Any], name: str) -> str:
+    url = _field(parent, name, str)
+    try:
+        # Without its query string, which is most of a link and slow to split.
+        parts = urlsplit(url.partition("?")[0])
+        usable = parts.scheme in {"http", "https"} and parts.hostname
+    except ValueError:
+        usable = False
+    if not usable:
+        raise _malformed(f"`{name}` is not an http or https link")
+    return url
+
+
+def _count(parent: dict[str, Any], name: str) -> int:
+    if not 0 <= (value := _field(parent, name, int)) < 1 << 63:
+        raise _malformed(f"`{name}` is out of range")
+    return value
+
+
+def _field(parent: Any, name: str, kind: type[T]) -> T:
+    if (value := _optional(parent, name, kind)) is None:
+        raise _malformed(f"`{name}` is missing")
+    return value
+
+
+def _optional(parent: Any, name: str, kind: type[T]) -> T | None:
+    value = parent.get(name) if isinstance(parent, dict) else None
+    if value is not None and type(value) is not kind:
+        raise _malformed(f"`{name}` has the wrong type")
+    return value
+
+
+def _malformed(problem: str) -> TableError:
+    return TableError(
+        f"the server's reply breaks the Delta Sharing protocol: {problem}. "
+        "Run again, and report it to the share's provider if it lasts."
+    )

@@ -1,0 +1,74 @@
+"""Network calls that run ahead of their consumer, in order and within a budget."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class ReadAhead(Generic[Item, Result]):
+    """Iterates over (item, future result) while later items are being fetched.
+
+    At most twice `parallel` items are held, weighing at most `budget` together with the one in
+    use. An item heavier than that is fetched alone. The threads are daemons, unlike an
+    executor's, so a request that hangs cannot delay the exit.
+    """
+
+    def __init__(
+        self,
+        fetch: Callable[[Item], Result],
+        items: Iterable[Item],
+        parallel: int,
+        weigh: Callable[[Item], int] = lambda _: 0,
+        budget: int = 0,
+    ) -> None:
+        self._fetch = fetch
+        self._waiting = deque(items)
+        self._started: deque[tuple[Item, Future[Result]]] = deque()
+        self._jobs: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
+        self._threads = min(parallel, len(self._waiting))
+        self._weigh = weigh
+        self._room = budget
+        for _ in range(self._threads):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def __enter__(self) -> Iterator[tuple[Item, Future[Result]]]:
+        return self._in_order()
+
+    def __exit__(self, *_: object) -> None:
+        while self._started:
+            self._started.pop()[1].cancel()
+        for _thread in range(self._threads):
+            self._jobs.put(None)
+
+    def _in_order(self) -> Iterator[tuple[Item, Future[Result]]]:
+        while self._waiting or self._started:
+            while self._waiting and self._has_room_for(self._waiting[0]):
+                job = (self._waiting.popleft(), Future[Result]())
+                self._room -= self._weigh(job[0])
+                self._started.append(job)
+                self._jobs.put(job)
+            job = self._started.popleft()
+            yield job
+            self._room += self._weigh(job[0])
+
+    def _has_room_for(self, item: Item) -> bool:
+        held = len(self._started)
+        return not held or (held < 2 * self._threads and self._weigh(item) <= self._room)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            self._run(*job)
+            del job  # An idle thread must not keep its last result alive.
+
+    def _run(self, item: Item, future: Future[Result]) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(self._fetch(item))
+            except BaseException as error:  # noqa: BLE001 - the consumer raises it
+                future.set_exception(error)

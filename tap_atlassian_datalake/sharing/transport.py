@@ -1,0 +1,191 @@
+"""One HTTP stack for the API and storage: timeouts, retries, proxies and CAs."""
+
+import logging
+import os
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+import tenacity
+import urllib3
+
+from tap_atlassian_datalake.errors import TableError, TransientError, redact
+from tap_atlassian_datalake.parsing import parse_json
+from tap_atlassian_datalake.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 30
+LONGEST_RETRY_AFTER_SECONDS = 900
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_ERROR_BODY_BYTES = 16 * 1024
+_LONGEST_SERVER_MESSAGE = 600
+
+
+class _Session(requests.Session):
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        # After a redirect, requests would also add credentials from .netrc.
+        if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
+            prepared_request.headers.pop("Authorization", None)
+
+
+class Transport:
+    """Sends requests, and turns whatever goes wrong into the tap's own errors."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._session = _Session()
+        # The sample share is on loopback, where no proxy could reach it.
+        self._session.trust_env = not settings.demo
+        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        connections = settings.max_parallel_api_calls + settings.max_parallel_downloads
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
+        self._verify = next(filter(None, map(os.environ.get, _CA_VARIABLES)), True)
+        self._proxies: dict[tuple[str, str], Any] = {}
+        # urllib3 logs whole URLs, signatures included.
+        logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+
+    def close(self) -> None:
+        """Close the pooled connections."""
+        self._session.close()
+
+    @contextmanager
+    def open(
+        self, peer: str, method: str, url: str, headers: Mapping[str, str], **content: Any
+    ) -> Iterator[requests.Response]:
+        """Send one request and stream its reply. `peer` names the other side in errors."""
+        where = f"{peer} ({host_of(url)})"
+        try:
+            with self._send(method, url, headers, content) as response:
+                if _is_transient(response.status_code):
+                    raise TransientError(
+                        f"{where} answered {describe(response)}.", _retry_after(response)
+                    )
+                yield response
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            raise self._explain(error, where) from None
+
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Call until it succeeds, fails for good, or uses up `max_retries`."""
+        retries = self._settings.max_retries
+        try:
+            return tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(TransientError),
+                stop=tenacity.stop_after_attempt(retries + 1),
+                wait=lambda state: max(backoff(state.attempt_number), _failure(state).retry_after),
+                before_sleep=lambda state: logger.warning(
+                    "Retrying in %.1f s: %s", state.upcoming_sleep, _failure(state)
+                ),
+                reraise=True,
+            )(attempt)
+        except TransientError as error:
+            raise TableError(
+                f"{error} Gave up after {retries} retries (`max_retries`); "
+                "run again to go on from here."
+            ) from None
+
+    def _send(
+        self, method: str, url: str, headers: Mapping[str, str], content: Mapping[str, Any]
+    ) -> requests.Response:
+        # Prepared outside the session, so that no .netrc entry can replace or add credentials.
+        request = requests.Request(method, url, headers=headers, **content).prepare()
+        if url.isascii() and "params" not in content:
+            # requests respells escapes, which would break a signature.
+            request.url = url
+        try:
+            return self._session.send(
+                request,
+                stream=True,
+                timeout=self._settings.request_timeout_seconds,
+                verify=self._verify,
+                proxies=self._proxies_for(url),
+            )
+        except requests.RequestException:
+            raise
+        except (OSError, ValueError) as error:  # A missing CA file, or a malformed redirect.
+            raise requests.RequestException(str(error)) from None
+
+    def _proxies_for(self, url: str) -> Any:
+        """Scanning the environment costs as much as a small request, so do it once per host."""
+        origin = urlsplit(url)[:2]
+        if origin not in self._proxies:
+            trusted = self._session.trust_env
+            self._proxies[origin] = requests.utils.get_environ_proxies(url) if trusted else {}
+        return self._proxies[origin]
+
+    def _explain(self, error: Exception, where: str) -> TableError:
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        reason = redact(str(cause))[:_LONGEST_SERVER_MESSAGE] or type(cause).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in reason:
+            return TableError(
+                f"{where} showed a certificate that this machine does not trust: {reason}. "
+                "Set REQUESTS_CA_BUNDLE to a file that holds your network's CA."
+            )
+        if isinstance(cause, TimeoutError):
+            seconds = self._settings.request_timeout_seconds
+            reason = f"timed out after {seconds:g} s (`request_timeout_seconds`)"
+        return TransientError(
+            f"the connection to {where} broke or could not be made: {reason}. "
+            "Check that this machine may reach that host."
+        )
+
+
+def backoff(failures: int) -> float:
+    """Give the seconds to wait, with jitter so that parallel requests do not retry in step."""
+    ceiling = min(FIRST_WAIT_SECONDS * 2.0 ** min(failures - 1, 32), LONGEST_WAIT_SECONDS)
+    return random.uniform(ceiling / 2, ceiling)  # noqa: S311
+
+
+def host_of(url: str) -> str:
+    """Give the part of a URL that is safe to show, and that a firewall must allow."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def describe(response: requests.Response) -> str:
+    """Give a refusal's status and the server's own reason."""
+    body = b""
+    with suppress(requests.RequestException):
+        body = next(response.iter_content(_ERROR_BODY_BYTES), b"")
+    reason = redact(_reason(body))[:_LONGEST_SERVER_MESSAGE].rstrip(". ")
+    return f"{response.status_code} ({reason})" if reason else str(response.status_code)
+
+
+def _reason(body: bytes) -> str:
+    with suppress(ValueError):
+        if isinstance(reply := parse_json(body), dict):
+            names = ("errorCode", "error_code", "error", "message")
+            return ": ".join(str(reply[name]) for name in names if reply.get(name))
+    # The rest of a storage error repeats the request's signature and access key.
+    code = re.search(rb"<Code>(\w+)</Code>", body)
+    return code[1].decode() if code else ""
+
+
+def _is_transient(status: int) -> bool:
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in {
+        HTTPStatus.REQUEST_TIMEOUT,
+        HTTPStatus.TOO_MANY_REQUESTS,
+    }
+
+
+def _retry_after(response: requests.Response) -> float:
+    try:
+        seconds = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0
+    return min(seconds, LONGEST_RETRY_AFTER_SECONDS)
+
+
+def _failure(state: tenacity.RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
