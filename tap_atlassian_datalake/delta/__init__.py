@@ -1,0 +1,1 @@
+"""A shared file becomes Arrow batches in the table's schema."""

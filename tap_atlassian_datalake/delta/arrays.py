@@ -1,0 +1,48 @@
+"""Rebuilding nested Arrow arrays around new children, without touching their rows."""
+
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+
+Convert = Callable[[pa.Array], pa.Array]
+
+
+def struct_with(original: pa.Array, names: Sequence[str], members: Sequence[pa.Array]) -> pa.Array:
+    """Give a struct array with the original's nulls and these members."""
+    if not members:
+        validity = original.is_valid().buffers()[1]
+        return pa.Array.from_buffers(pa.struct([]), len(original), [validity])
+    nulls = original.is_null() if original.null_count else None
+    return pa.StructArray.from_arrays(members, names, mask=nulls)
+
+
+def list_with(original: pa.Array, values: pa.Array) -> pa.Array:
+    """Give a list array with the original's lengths and nulls, and these values."""
+    return _around(original, pa.list_(values.type), values)
+
+
+def map_with(original: pa.Array, keys: pa.Array, items: pa.Array) -> pa.Array:
+    """Give a map array with the original's lengths and nulls, and these entries."""
+    map_type = pa.map_(keys.type, items.type)
+    fields = [map_type.key_field, map_type.item_field]
+    return _around(original, map_type, pa.StructArray.from_arrays([keys, items], fields=fields))
+
+
+def convert_leaves(array: pa.Array, leaf: Convert, map_keys: Convert) -> pa.Array:
+    """Apply `leaf` to the plain values at every depth, and `map_keys` to the keys of maps."""
+    kind = array.type
+    if pa.types.is_struct(kind):
+        members = [convert_leaves(member, leaf, map_keys) for member in array.flatten()]
+        return struct_with(array, kind.names, members)
+    if pa.types.is_map(kind):
+        return map_with(array, map_keys(array.keys), convert_leaves(array.items, leaf, map_keys))
+    if pa.types.is_list(kind):
+        return list_with(array, convert_leaves(array.values, leaf, map_keys))
+    return leaf(array)
+
+
+def _around(original: pa.Array, new_type: pa.DataType, child: pa.Array) -> pa.Array:
+    validity_and_offsets = original.buffers()[:2]
+    return pa.Array.from_buffers(
+        new_type, len(original), validity_and_offsets, offset=original.offset, children=[child]
+    )

@@ -1,0 +1,176 @@
+"""Shared files become Arrow batches of the table's columns, less their deleted rows."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from typing import IO
+
+import pyarrow as pa
+from pyroaring import BitMap64
+
+from tap_atlassian_datalake.delta import deletion_vectors
+from tap_atlassian_datalake.delta.conform import conform, find_field
+from tap_atlassian_datalake.delta.parquet import ParquetReader, coalesced
+from tap_atlassian_datalake.delta.partitions import partition_value
+from tap_atlassian_datalake.delta.schema import Field, arrow_type
+from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.sharing.protocol import SharedFile
+from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
+from tap_atlassian_datalake.sharing.storage import Storage
+
+READ_AHEAD_BYTES = 256 * 1024 * 1024
+# Below this, one request for a whole file beats several for its parts.
+_SMALL_FILE_BYTES = 16 * 1024 * 1024
+# pyarrow looks for the footer in this much of a file's end.
+_TAIL_BYTES = 64 * 1024
+_GAP_WORTH_SKIPPING = 16 * 1024
+_PARQUET_TRAILER_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What to take from each file."""
+
+    columns: tuple[Field, ...]
+    # Row groups are skipped when their statistics put this column below the bound.
+    stamp: Field | None = None
+    lower_bound: datetime | None = None
+    # True for a scan of a few columns, which fetches only their bytes even from small files.
+    narrow: bool = False
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The schema of every batch."""
+        return pa.schema(
+            [(field.name, arrow_type(field.type, field.name)) for field in self.columns]
+        )
+
+
+def read_files(
+    storage: Storage, files: Sequence[SharedFile], scan: Scan, parallel: int
+) -> Iterator[tuple[SharedFile, Iterator[pa.RecordBatch]]]:
+    """Yield each file with its batches, while the next files download to temporary disk."""
+    download = partial(_download, storage, scan)
+    with ReadAhead(download, files, parallel, lambda f: f.size, READ_AHEAD_BYTES) as downloads:
+        for file, arrival in downloads:
+            content, deleted = arrival.result()
+            with content:
+                yield file, coalesced(_decode(file, content, deleted, scan))
+
+
+def _download(storage: Storage, scan: Scan, file: SharedFile) -> tuple[IO[bytes], BitMap64]:
+    deleted = BitMap64()
+    if (vector := file.deletion_vector) and vector.inline:
+        deleted = deletion_vectors.decode_inline(vector)
+    elif vector:
+        deleted = deletion_vectors.decode_stored(storage.read_vector(file, vector), vector)
+    # The file has no name, so it goes with the process however that ends.
+    content = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        if file.size <= (2 * _TAIL_BYTES if scan.narrow else _SMALL_FILE_BYTES):
+            storage.copy(file, 0, file.size, content)
+        else:
+            _download_parts(storage, scan, file, content)
+        content.flush()
+    except BaseException:
+        content.close()
+        raise
+    return content, deleted
+
+
+def _download_parts(storage: Storage, scan: Scan, file: SharedFile, content: IO[bytes]) -> None:
+    """Fetch the footer, then the parts that the scan needs, each to its place in a sparse file."""
+
+    def fetch(start: int, end: int) -> None:
+        content.seek(start)
+        storage.copy(file, start, end, content)
+
+    have_from = file.size - _TAIL_BYTES
+    fetch(have_from, file.size)
+    trailer = file.size - _PARQUET_TRAILER_BYTES
+    content.seek(trailer)
+    footer = trailer - int.from_bytes(content.read(4), "little")
+    if 0 < footer < have_from:
+        fetch(footer, have_from)
+        have_from = footer
+    content.flush()
+    with _parquet_errors():
+        reader = ParquetReader(content)
+        stored, groups = _select(reader, scan)
+        ranges = reader.byte_ranges(list(stored.values()), groups)
+    for start, end in _merged(ranges):
+        fetch(start, min(end, have_from))
+
+
+def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in ranges:
+        if merged and start - merged[-1][1] < _GAP_WORTH_SKIPPING:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _select(reader: ParquetReader, scan: Scan) -> tuple[dict[str, int], list[int]]:
+    """Give the place in the file of each column that it stores, and the row groups to read."""
+    places = {field.name: find_field(field, reader.schema) for field in scan.columns}
+    stored = {name: index for name, index in places.items() if index is not None}
+    stamp = stored.get(scan.stamp.name) if scan.stamp else None
+    return stored, reader.row_groups(stamp, scan.lower_bound)
+
+
+def _decode(
+    file: SharedFile, content: IO[bytes], deleted: BitMap64, scan: Scan
+) -> Iterator[pa.RecordBatch]:
+    constants = {field.name: partition_value(file, field) for field in scan.columns}
+    with _parquet_errors():
+        reader = ParquetReader(content)
+        _require_row_count(file, reader.row_count, deleted)
+        stored, groups = _select(reader, scan)
+        names = {name: reader.schema[index].name for name, index in stored.items()}
+        for first_row, raw in reader.batches(list(stored.values()), groups):
+            arrays = []
+            for field, wanted in zip(scan.columns, scan.schema.types, strict=True):
+                if (constant := constants[field.name]) is not None:
+                    array = pa.repeat(constant, raw.num_rows)
+                elif field.name in names:
+                    array = raw.column(names[field.name])
+                    # Under column mapping, equal nested types may still hold other fields.
+                    if wanted.num_fields or array.type != wanted:
+                        array = conform(array, field.type, field.name)
+                else:
+                    array = pa.nulls(raw.num_rows, wanted)
+                arrays.append(array)
+            batch = pa.RecordBatch.from_arrays(arrays, schema=scan.schema)
+            yield deletion_vectors.drop_deleted(batch, first_row, deleted)
+
+
+def _require_row_count(file: SharedFile, row_count: int, deleted: BitMap64) -> None:
+    if file.row_count not in {None, row_count}:
+        raise _damaged(f"it holds {row_count} rows, not the listed {file.row_count}")
+    if deleted and deleted.max() >= row_count:
+        raise _damaged("its deletion vector names a row that it does not have")
+
+
+@contextmanager
+def _parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, UnicodeError) as error:
+        raise _damaged(str(error)[:200]) from None
+    except OSError as error:
+        # pyarrow reports bad bytes as an OSError without a number. One with a number is the disk's.
+        if error.errno:
+            raise
+        raise _damaged(str(error)[:200]) from None
+
+
+def _damaged(problem: str) -> TableError:
+    return TableError(
+        f"a Parquet file is damaged: {problem.strip().rstrip('.')}. "
+        "Run again, and report it to the share's provider if it lasts."
+    )

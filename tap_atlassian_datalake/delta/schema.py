@@ -1,0 +1,177 @@
+"""A table's Delta schema, which decides every value's type."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import pyarrow as pa
+
+from tap_atlassian_datalake.errors import TableError, quoted
+from tap_atlassian_datalake.sharing.protocol import PHYSICAL_NAME, TableHead
+
+MAX_TYPE_DEPTH = 32
+
+_FIELD_ID = "delta.columnMapping.id"
+_DECIMAL = re.compile(r"decimal\( ?(\d{1,2}) ?, ?(\d{1,2}) ?\)", re.ASCII)
+_MOST_DIGITS = 38
+_PRIMITIVES = {
+    "boolean": pa.bool_(),
+    "byte": pa.int8(),
+    "short": pa.int16(),
+    "integer": pa.int32(),
+    "long": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "decimal": pa.decimal128(10, 0),
+    "string": pa.string(),
+    "binary": pa.binary(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "timestamp_ntz": pa.timestamp("us"),
+    # A column that has only ever held nulls.
+    "void": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """A type without parts. `arrow` is None for one that the tap does not know."""
+
+    name: str
+    arrow: pa.DataType | None
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, or a member of a struct."""
+
+    name: str
+    type: "DeltaType"
+    # How files name it. Under column mapping this outlives a rename.
+    physical_name: str
+    # Set only where files are matched by id.
+    field_id: int | None
+
+
+@dataclass(frozen=True)
+class Struct:
+    """Named members."""
+
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Array:
+    """A list of one type."""
+
+    element: "DeltaType"
+
+
+@dataclass(frozen=True)
+class Map:
+    """Keys of one type with values of another."""
+
+    key: "DeltaType"
+    value: "DeltaType"
+
+
+DeltaType = Primitive | Struct | Array | Map
+
+
+def parse_columns(head: TableHead) -> tuple[Field, ...]:
+    """Read the table's columns. An unknown type is kept, so that it can be deselected."""
+    root = _parse_type(head.schema, head.column_mapping, 0)
+    if not isinstance(root, Struct) or not root.fields:
+        raise _malformed("it has no columns")
+    return root.fields
+
+
+def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[Field, ...]]:
+    """Yield the path to every field inside a type, parents first."""
+    match delta_type:
+        case Struct(fields):
+            for field in fields:
+                yield (*path, field)
+                yield from walk(field.type, (*path, field))
+        case Array(element):
+            yield from walk(element, path)
+        case Map(key, value):
+            yield from walk(key, path)
+            yield from walk(value, path)
+
+
+def arrow_type(delta_type: DeltaType, column: str) -> pa.DataType:
+    """Give the Arrow type that holds a column's values, or refuse an unknown type by name."""
+    match delta_type:
+        case Struct(fields):
+            return pa.struct([(field.name, arrow_type(field.type, column)) for field in fields])
+        case Array(element):
+            return pa.list_(arrow_type(element, column))
+        case Map(key, value):
+            return pa.map_(arrow_type(key, column), arrow_type(value, column))
+        case Primitive(name, None):
+            raise TableError(
+                f"the column `{column}` has the Delta type {quoted(name)}, which the tap does not "
+                "know. Deselect the column, or upgrade the tap."
+            )
+    return delta_type.arrow
+
+
+def require_known_types(columns: tuple[Field, ...]) -> None:
+    """Refuse the first column whose values cannot be read."""
+    for column in columns:
+        arrow_type(column.type, column.name)
+
+
+def _parse_type(node: Any, mapping: str, depth: int) -> DeltaType:
+    if depth > MAX_TYPE_DEPTH:
+        raise _malformed(f"its types nest more than {MAX_TYPE_DEPTH} levels deep")
+    match node:
+        case str():
+            return _primitive(node)
+        case {"type": "struct", "fields": list(members)}:
+            fields = tuple(_parse_field(member, mapping, depth + 1) for member in members)
+            if len({field.name.lower() for field in fields}) < len(fields):
+                raise _malformed("two fields have one name")
+            return Struct(fields)
+        case {"type": "array", "elementType": element}:
+            return Array(_parse_type(element, mapping, depth + 1))
+        case {"type": "map", "keyType": key, "valueType": value}:
+            return Map(_parse_type(key, mapping, depth + 1), _parse_type(value, mapping, depth + 1))
+        case {"type": str(name)} if name not in {"struct", "array", "map"}:
+            return Primitive(name, None)
+    raise _malformed(f"{quoted(node)} is not a type")
+
+
+def _parse_field(node: Any, mapping: str, depth: int) -> Field:
+    if not (isinstance(node, dict) and _is_name(node.get("name")) and "type" in node):
+        raise _malformed(f"{quoted(node)} is not a field")
+    metadata = node.get("metadata")
+    if mapping == "none" or not isinstance(metadata, dict):
+        metadata = {}
+    physical_name = metadata.get(PHYSICAL_NAME, node["name"])
+    field_id = metadata.get(_FIELD_ID) if mapping == "id" else None
+    if not _is_name(physical_name) or not isinstance(field_id, int | None):
+        raise _malformed(f"the column mapping of {quoted(node['name'])} is not valid")
+    return Field(node["name"], _parse_type(node["type"], mapping, depth), physical_name, field_id)
+
+
+def _is_name(name: Any) -> TypeGuard[str]:
+    # Arrow can hold neither NUL nor half a surrogate pair in a name.
+    return isinstance(name, str) and not re.search("[\0\ud800-\udfff]", name)
+
+
+def _primitive(name: str) -> Primitive:
+    if match := _DECIMAL.fullmatch(name):
+        precision, scale = map(int, match.groups())
+        if precision > 0 and scale <= precision <= _MOST_DIGITS:
+            return Primitive(name, pa.decimal128(precision, scale))
+    return Primitive(name, _PRIMITIVES.get(name))
+
+
+def _malformed(problem: str) -> TableError:
+    return TableError(
+        f"the table's schema cannot be read: {problem}. "
+        "Deselect the stream, and report it to the share's provider."
+    )
