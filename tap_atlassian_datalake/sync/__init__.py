@@ -1,0 +1,1 @@
+"""What to read and what to send."""

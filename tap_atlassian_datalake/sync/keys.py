@@ -1,0 +1,148 @@
+"""Finds keys that occur more than once, and which of their rows is the newest.
+
+Every read logs 12 bytes a row in a `KeyLedger`. Only the files in which that shows a repeat are
+read again, into a `VersionLedger`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from tap_atlassian_datalake.sync.spill import HashSpill, Records, with_repeated_hash
+
+_KEY = np.dtype([("hash", "u8"), ("file", "u4")])
+_ORDER = ("order0", "order1", "order2")
+# Two hashes of the key make 128 bits, so that different keys are not taken for one.
+_VERSION = np.dtype(
+    [
+        ("hash", "u8"),
+        ("check", "u8"),
+        *((name, "i8") for name in _ORDER),
+        ("content", "u8"),
+        ("file", "u4"),
+        ("row", "u4"),
+    ]
+)
+_LOWEST = np.iinfo(np.int64).min
+
+
+class KeyLedger(HashSpill):
+    """Which file each key came from. The caller numbers the files."""
+
+    def log(self, keys: pa.RecordBatch, file: int) -> None:
+        """Note the keys of some of a file's rows."""
+        records = np.empty(keys.num_rows, _KEY)
+        records["hash"], records["file"] = _hash_rows(keys, seed=1), file
+        self.add(records)
+
+    def files_with_repeats(self, among: Collection[int]) -> set[int]:
+        """Give those of the files that hold a key which occurs twice among them."""
+        found = set()
+        for repeats in map(with_repeated_hash, self.parts()):
+            relevant = repeats[np.isin(repeats["file"], list(among))]
+            found.update(np.unique(with_repeated_hash(relevant)["file"]).tolist())
+        return found
+
+    def files_sharing_keys_with(self, others: Collection[int]) -> set[int]:
+        """Give the files that hold a key which one of the others holds too."""
+        found = set()
+        for repeats in map(with_repeated_hash, self.parts()):
+            theirs = repeats["hash"][np.isin(repeats["file"], list(others))]
+            found.update(np.unique(repeats["file"][np.isin(repeats["hash"], theirs)]).tolist())
+        return found
+
+
+@dataclass
+class Verdict:
+    """What the repeated keys of one read come to."""
+
+    superseded_rows: int = 0
+    # Keys with rows that tie in order and differ in content.
+    ambiguous_keys: int = 0
+    # By file, the positions of newest rows that an older row may have followed to the target.
+    resend: defaultdict[int, BitMap] = field(default_factory=lambda: defaultdict(BitMap))
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Rows whose key occurs more than once, by key and then from oldest to newest."""
+
+    rows: Records
+    # Where each key's rows start, and for each row whether it ties with the one before.
+    starts: NDArray[np.intp]
+    ties: NDArray[np.bool_]
+
+    @property
+    def newest(self) -> NDArray[np.intp]:
+        """The index of each key's newest row."""
+        return np.append(self.starts[1:] - 1, len(self.rows) - 1)
+
+    def count_keys(self, rows: NDArray[np.bool_]) -> int:
+        """Count the keys that have any of these rows."""
+        return int(np.logical_or.reduceat(rows, self.starts).sum())
+
+
+class VersionLedger(HashSpill):
+    """Each row's key, order, content and place."""
+
+    def __init__(self, key: Sequence[str], order: Sequence[str]) -> None:
+        super().__init__()
+        self._key, self._order = list(key), order
+
+    def log(self, batch: pa.RecordBatch, file: int, first_row: int) -> None:
+        """Note rows that start at `first_row` of a file."""
+        records = np.zeros(batch.num_rows, _VERSION)
+        keys = batch.select(self._key)
+        records["hash"], records["check"] = _hash_rows(keys, seed=1), _hash_rows(keys, seed=2)
+        for slot, name in zip(_ORDER, self._order, strict=False):
+            records[slot] = batch[name].cast(pa.int64()).fill_null(_LOWEST).to_numpy()
+        records["content"] = _hash_rows(batch, seed=3)
+        records["file"], records["row"] = file, np.arange(first_row, first_row + batch.num_rows)
+        self.add(records)
+
+    def repeats(self) -> Iterator[Repeats]:
+        """Yield the repeated keys, some at a time."""
+        for candidates in map(with_repeated_hash, self.parts()):
+            by = ("row", "file", *reversed(_ORDER), "check", "hash")
+            rows = candidates[np.lexsort([candidates[name] for name in by])]
+            continues = _same_as_previous(rows, "hash", "check")
+            in_group = continues | np.roll(continues, -1)
+            rows, continues = rows[in_group], continues[in_group]
+            if len(rows):
+                ties = continues & _same_as_previous(rows, *_ORDER)
+                yield Repeats(rows, np.flatnonzero(~continues), ties)
+
+    def judge(self, sent_in_order: Collection[int]) -> Verdict:
+        """Decide what to send again. The named files went out in the order of their numbers."""
+        verdict = Verdict()
+        for repeats in self.repeats():
+            rows, newest = repeats.rows, repeats.newest
+            verdict.superseded_rows += len(rows) - len(newest)
+            differs = ~_same_as_previous(rows, "content")
+            verdict.ambiguous_keys += repeats.count_keys(repeats.ties & differs)
+
+            # Files from earlier runs went out first, in an order that nobody knows.
+            turn = np.where(np.isin(rows["file"], list(sent_in_order)), rows["file"] + 1, 0)
+            own_turn = turn[newest]
+            turn[newest] = 0
+            overtaken = rows[newest[own_turn <= np.maximum.reduceat(turn, repeats.starts)]]
+            for file in np.unique(overtaken["file"]).tolist():
+                verdict.resend[file].update(overtaken["row"][overtaken["file"] == file].tolist())
+        return verdict
+
+
+def _same_as_previous(rows: Records, *names: str) -> NDArray[np.bool_]:
+    same = np.zeros(len(rows), bool)
+    same[1:] = np.logical_and.reduce([rows[name][1:] == rows[name][:-1] for name in names])
+    return same
+
+
+def _hash_rows(batch: pa.RecordBatch, seed: int) -> NDArray[np.uint64]:
+    import polars as pl
+
+    return pl.DataFrame(batch).hash_rows(seed).to_numpy()

@@ -1,0 +1,116 @@
+"""The rules for rows: which are sent, and in what form. Nothing here does I/O."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
+from tap_atlassian_datalake.sync.values import clean
+
+_UTC_TIMESTAMP = pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """The rows of one batch that a read sends, and what the batch showed on the way."""
+
+    batch: pa.RecordBatch
+    # The newest stamp in any workspace, since time passes for all of them.
+    newest: datetime | None
+    oldest: datetime | None
+    # None for an empty batch, and when no workspaces were asked for.
+    workspace_match: bool | None
+    replaced: Counter[str]
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """The rules of one read."""
+
+    spec: StreamSpec
+    lower_bound: datetime | None
+    workspace_ids: tuple[str, ...]
+    now: datetime
+
+    @property
+    def needed_columns(self) -> tuple[str | None, ...]:
+        """The columns that these rules look at."""
+        roles = self.spec.roles
+        workspace = roles.workspace if self.workspace_ids else None
+        return (*self.spec.key, roles.stamp, roles.tombstone_flag, workspace)
+
+    def admit(self, batch: pa.RecordBatch) -> Admitted:
+        """Filter a batch exactly, since a hint only prunes files, then clean what is left."""
+        keep, newest, oldest, workspace_match = None, None, None, None
+        if self.spec.cursor:
+            # A stamp that is sent as null must count as null here too.
+            stamps = clean(self._stamps(batch), Counter())
+            extremes = pc.min_max(stamps).as_py()
+            oldest, newest = extremes["min"], extremes["max"]
+            if self.lower_bound and oldest and oldest < self.lower_bound:
+                bound = pa.scalar(self.lower_bound, _UTC_TIMESTAMP)
+                keep = pc.greater_equal(stamps, bound).fill_null(fill_value=True)
+                oldest = pc.min(stamps.filter(keep)).as_py()
+        if self.workspace_ids and batch.num_rows:
+            workspaces = batch[self.spec.roles.workspace].cast(pa.string())
+            wanted = pc.is_in(workspaces, pa.array(self.workspace_ids))
+            workspace_match = wanted.true_count > 0
+            keep = wanted if keep is None else pc.and_(keep, wanted)
+        if keep is not None and keep.false_count:
+            batch = batch.filter(keep)
+        replaced = Counter[str]()
+        cleaned = [clean(column, replaced) for column in batch.columns]
+        batch = self._with_whole_keys(pa.RecordBatch.from_arrays(cleaned, schema=batch.schema))
+        return Admitted(batch, newest, oldest, workspace_match, replaced)
+
+    def split(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+        """Give the live rows and the tombstones, each with the columns to send."""
+        is_tombstone = self._is_tombstone(batch)
+        batch = batch.select([field.name for field in self.spec.selected])
+        if is_tombstone is None:
+            live, tombstones = batch, batch.slice(0, 0)
+        else:
+            live, tombstones = batch.filter(pc.invert(is_tombstone)), batch.filter(is_tombstone)
+        deleted_at = self._stamps(tombstones).fill_null(pa.scalar(self.now, _UTC_TIMESTAMP))
+        return (
+            live.append_column(DELETED_AT, pa.nulls(live.num_rows, _UTC_TIMESTAMP)),
+            tombstones.append_column(DELETED_AT, deleted_at),
+        )
+
+    def _stamps(self, batch: pa.RecordBatch) -> pa.Array:
+        if self.spec.roles.stamp is None:
+            return pa.nulls(batch.num_rows, _UTC_TIMESTAMP)
+        return batch[self.spec.roles.stamp].view(_UTC_TIMESTAMP)
+
+    def _is_tombstone(self, batch: pa.RecordBatch) -> pa.Array | None:
+        """Give a mask, or None if every row is live. A null flag is live."""
+        flag = self.spec.roles.tombstone_flag
+        if flag is None or not batch[flag].true_count:
+            return None
+        return batch[flag].fill_null(fill_value=False)
+
+    def _with_whole_keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """SQL targets refuse a null in a key."""
+        for name in self.spec.key:
+            column = batch[name]
+            if not column.null_count:
+                continue
+            if name == self.spec.roles.workspace and pa.types.is_string(column.type):
+                batch = batch.set_column(
+                    batch.schema.get_field_index(name), name, column.fill_null("")
+                )
+                continue
+            is_tombstone = self._is_tombstone(batch)
+            advice = "Set `key_properties` in the catalog to columns that are never null."
+            if is_tombstone is not None and not column.filter(pc.invert(is_tombstone)).null_count:
+                if self.spec.cursor is None:
+                    # They name no row, and a full-table stream removes theirs by activation.
+                    batch = batch.filter(column.is_valid())
+                    continue
+                advice = "Tombstones do not keep that column: make the stream FULL_TABLE."
+            raise TableError(f"the key column `{name}` is null in some rows. {advice}")
+        return batch
