@@ -1,0 +1,75 @@
+"""The files and environment variables that the command line names."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import dotenv
+
+from tap_atlassian_datalake.errors import SettingsError, StateError
+from tap_atlassian_datalake.parsing import parse_json, parse_saved_object, saved_text
+
+ENV_PREFIX = "TAP_ATLASSIAN_DATALAKE_"
+
+
+def read_config(sources: Sequence[str], setting_names: Iterable[str]) -> dict[str, Any]:
+    """Merge the config files in order. `ENV` among them lets the environment override all."""
+    config: dict[str, Any] = {}
+    for source in sources:
+        if source != "ENV":
+            config |= read_object("--config", source)
+    if "shareCredentialsVersion" in config:
+        raise SettingsError(
+            "the --config file is a share's profile, not the tap's settings. "
+            "Write a config file whose `profile_path` names it."
+        )
+    if "ENV" in sources:
+        config |= read_environment(setting_names)
+    return config
+
+
+def read_environment(setting_names: Iterable[str]) -> dict[str, Any]:
+    """Give the settings that the environment or a .env file holds, as text."""
+    variables = {**dotenv.dotenv_values(dotenv.find_dotenv(usecwd=True)), **os.environ}
+    names = {name: f"{ENV_PREFIX}{name.upper()}" for name in setting_names}
+    return {name: variables[variable] for name, variable in names.items() if variable in variables}
+
+
+def read_object(flag: str, path: str) -> dict[str, Any]:
+    """Read the JSON object in the file that a flag names."""
+    try:
+        return parse_saved_object(_read(flag, path))
+    except ValueError as error:
+        raise SettingsError(
+            f"the {flag} file {path} cannot be used: {error}. Correct it."
+        ) from None
+
+
+def read_state(path: str) -> Any:
+    """Read saved state. An empty file is what a target leaves when it has none to give."""
+    try:
+        state = parse_json(saved_text(_read("--state", path)) or "{}")
+    except ValueError as error:
+        raise StateError(
+            f"the --state file {path} cannot be used: {error}. "
+            "Keep only the last state that the target printed, or start again without one."
+        ) from None
+    match state:
+        # Read as they are, these wrappers would pass for no state and cause a silent reload.
+        case {"type": "STATE", "value": inner} | {"singer_state": inner}:
+            return inner
+    return state
+
+
+def _read(flag: str, path: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+    except (OSError, RuntimeError) as error:
+        # JSON given in place of a path may hold the profile.
+        shown = "given as JSON text" if "{" in path else path
+        reason = getattr(error, "strerror", None) or "no such home folder"
+        raise SettingsError(
+            f"cannot read the {flag} file {shown}: {reason}. Give the path of a JSON file."
+        ) from None

@@ -1,0 +1,1 @@
+"""Arrow batches become Singer messages or batch files."""

@@ -1,0 +1,207 @@
+"""Streams for the share's tables, and what a given catalog chooses among them."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from singer_sdk.singerlib import Catalog, CatalogEntry, Schema, SelectionMask
+
+from tap_atlassian_datalake import atlassian
+from tap_atlassian_datalake.delta.schema import (
+    Field,
+    Primitive,
+    Struct,
+    parse_columns,
+    require_known_types,
+)
+from tap_atlassian_datalake.errors import SettingsError, TableError
+from tap_atlassian_datalake.sharing.protocol import TableHead, TableName
+from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
+
+logger = logging.getLogger(__name__)
+
+FULL_TABLE = "FULL_TABLE"
+INCREMENTAL = "INCREMENTAL"
+UNDISCOVERED = "The table's columns could not be read during discovery."
+REFRESH_CATALOG = "Discover again; in Meltano, run with --refresh-catalog."
+
+
+def name_streams(tables: Iterable[TableName], naming: str) -> dict[str, TableName]:
+    """Give each table its stream's name."""
+    streams: dict[str, TableName] = {}
+    # Most databases ignore case in a table's name.
+    taken: dict[str, TableName] = {}
+    for table in tables:
+        parts = {"share": table.share, "schema": table.schema, "table": table.name}
+        # Meltano cannot select a name with a dot, and targets cut a name at its last hyphen.
+        name = re.sub(r"[.-]", "_", "__".join(parts[part] for part in naming.split("_")))
+        if (other := taken.setdefault(name.lower(), table)) != table:
+            raise SettingsError(
+                f"the tables {other} and {table} would both be the stream {name}. Set "
+                "`stream_naming` to `schema_table` or `share_schema_table`, or leave one out with "
+                "`shares` or `schemas`."
+            )
+        streams[name] = table
+    return streams
+
+
+def read_catalog(document: Mapping[str, Any]) -> Catalog:
+    """Parse a catalog, keeping the `replication-method` metadata that the SDK drops."""
+    try:
+        catalog = Catalog.from_dict({"streams": list(document["streams"])})
+        for stream in document["streams"]:
+            entry = catalog[stream["tap_stream_id"]]
+            entry.metadata.resolve_selection()
+            for item in stream.get("metadata", []):
+                method = not item["breadcrumb"] and item["metadata"].get("replication-method")
+                if method and entry.replication_method != FULL_TABLE:
+                    entry.replication_method = method
+    except (LookupError, TypeError, AttributeError) as error:
+        raise SettingsError(
+            f"the catalog is not a Singer catalog ({type(error).__name__}: {error}). "
+            "Write a new one with --discover."
+        ) from None
+    return catalog
+
+
+def discovered_spec(name: str, table: TableName, head: TableHead) -> StreamSpec:
+    """Describe a table's stream with every column and the default key."""
+    # A target fills this column from the tombstone mark.
+    columns = tuple(field for field in parse_columns(head) if field.name != DELETED_AT)
+    roles = _usable_roles(table, columns)
+    cursor = None if atlassian.is_rebuilt_whole(table.name) else roles.stamp
+    return StreamSpec(name, table, head, roles, columns, columns, roles.key, cursor)
+
+
+def chosen_spec(
+    discovered: StreamSpec, entry: CatalogEntry | None, mask: SelectionMask
+) -> StreamSpec:
+    """Apply a catalog's choice of key, method and columns. Types stay the table's."""
+    discovered.head.require_readable()
+    spec = discovered
+    if entry is not None:
+        if entry.schema.description == UNDISCOVERED:
+            raise TableError(f"the catalog has no columns for this table. {REFRESH_CATALOG}")
+        spec = replace(spec, key=_chosen_key(spec, entry), cursor=_chosen_cursor(spec, entry))
+    missing: list[str] = []
+    chosen = _chosen_fields(spec.columns, entry.schema if entry else None, mask, (), missing)
+    by_name = {field.name: field for field in chosen}
+    automatic = automatic_columns(spec)
+    selected = tuple(
+        field if field.name in automatic else by_name[field.name]
+        for field in spec.columns
+        if field.name in automatic or field.name in by_name
+    )
+    if not selected:
+        raise TableError("none of its columns is selected. Select one, or deselect the stream.")
+    require_known_types(selected)
+    if missing := [name for name in missing if name not in automatic]:
+        logger.warning(
+            "%s: the share has columns that the catalog lacks, so they are not sent: %s. %s",
+            spec.name,
+            ", ".join(missing),
+            REFRESH_CATALOG,
+        )
+    if not spec.key:
+        logger.warning(
+            "%s has no key, so a target will append its rows. "
+            "Set `key_properties` in the catalog if some columns identify them.",
+            spec.name,
+        )
+    return replace(spec, selected=selected)
+
+
+def automatic_columns(spec: StreamSpec) -> set[str]:
+    """Give the columns that no selection can leave out."""
+    return set(filter(None, (*spec.key, spec.roles.stamp, spec.roles.tombstone_flag, DELETED_AT)))
+
+
+def _usable_roles(table: TableName, columns: tuple[Field, ...]) -> atlassian.Roles:
+    """A column plays its part only if it has the type that Atlassian documents."""
+    kinds = {
+        field.name: field.type.arrow if isinstance(field.type, Primitive) else None
+        for field in columns
+    }
+
+    def has_type(name: str | None, *checks: Any) -> bool:
+        return name is not None and kinds[name] is not None and any(c(kinds[name]) for c in checks)
+
+    roles = atlassian.find_roles(table.name, kinds)
+    if roles.tombstone_flag and not has_type(roles.tombstone_flag, pa.types.is_boolean):
+        raise TableError(
+            f"`{roles.tombstone_flag}` is not a boolean, so deleted rows cannot be told from live "
+            "ones. Deselect the stream, and report it to the share's provider."
+        )
+    return replace(
+        roles,
+        stamp=roles.stamp if has_type(roles.stamp, pa.types.is_timestamp) else None,
+        order=tuple(
+            name
+            for name in roles.order
+            if has_type(name, pa.types.is_integer, pa.types.is_timestamp)
+        ),
+    )
+
+
+def _chosen_key(spec: StreamSpec, entry: CatalogEntry) -> tuple[str, ...]:
+    """Meltano sets one of the two fields and leaves the other as discovered."""
+    stated = (entry.key_properties, entry.metadata.root.table_key_properties)
+    keys = [(key,) if isinstance(key, str) else tuple(key) for key in stated if key is not None]
+    overrides = [key for key in keys if key != spec.key]
+    key = next(filter(None, overrides), ()) if overrides else spec.key
+    columns = [field.name for field in spec.columns]
+    if unknown := [str(name) for name in key if name not in columns]:
+        raise TableError(
+            f"the catalog's key names columns that the table lacks: {', '.join(unknown)}. "
+            "Correct `key_properties`."
+        )
+    return tuple(dict.fromkeys(key))
+
+
+def _chosen_cursor(spec: StreamSpec, entry: CatalogEntry) -> str | None:
+    root = entry.metadata.root
+    method = entry.replication_method or root.forced_replication_method
+    if method == FULL_TABLE:
+        return None
+    if method and spec.cursor is None:
+        logger.warning(
+            "%s: the catalog asks for %s, but the table has no increments, so it stays FULL_TABLE.",
+            spec.name,
+            method,
+        )
+    elif method not in {None, INCREMENTAL} or (
+        {entry.replication_key, root.replication_key} - {None, spec.cursor}
+    ):
+        logger.warning(
+            "%s: ignoring the catalog's replication method and key. The table is read %s.",
+            spec.name,
+            f"{INCREMENTAL} on {spec.cursor}" if spec.cursor else FULL_TABLE,
+        )
+    return spec.cursor
+
+
+def _chosen_fields(
+    fields: tuple[Field, ...],
+    schema: Schema | None,
+    mask: SelectionMask,
+    breadcrumb: tuple[str, ...],
+    missing: list[str],
+) -> tuple[Field, ...]:
+    """Keep the selected fields, and list in `missing` those that the catalog has not heard of."""
+    # A hand-written catalog may list no properties at all.
+    known = schema and schema.properties
+    chosen = []
+    for field in fields:
+        path = (*breadcrumb, "properties", field.name)
+        if known and field.name not in known:
+            missing.append(".".join(path[1::2]))
+        elif mask[path] and isinstance(field.type, Struct):
+            inner = known[field.name] if known else None
+            members = _chosen_fields(field.type.fields, inner, mask, path, missing)
+            chosen.append(replace(field, type=Struct(members)))
+        elif mask[path]:
+            chosen.append(field)
+    return tuple(chosen)

@@ -1,0 +1,45 @@
+"""Asks the share which tables it has and what they hold. It downloads no data."""
+
+import logging
+from collections.abc import Iterator
+
+from singer_sdk.singerlib import Catalog
+
+from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
+from tap_atlassian_datalake.singer.catalog import REFRESH_CATALOG, discovered_spec, name_streams
+from tap_atlassian_datalake.sync.snapshot import Source
+from tap_atlassian_datalake.sync.spec import StreamSpec
+
+logger = logging.getLogger(__name__)
+
+
+def discover(
+    source: Source, catalog: Catalog | None
+) -> Iterator[tuple[str, StreamSpec | TableError]]:
+    """Describe every table, or with a catalog those that it selects. One may fail alone."""
+    tables = name_streams(source.client.list_tables(), source.settings.stream_naming)
+    names = list(tables)
+    if catalog is not None:
+        if unknown := [name for name in tables if name not in catalog]:
+            logger.warning(
+                "The share has tables that the catalog lacks, so they are not sent: %s. %s",
+                ", ".join(unknown),
+                REFRESH_CATALOG,
+            )
+        names = [name for name, entry in catalog.items() if entry.metadata.resolve_selection()[()]]
+
+    def describe(name: str) -> StreamSpec | TableError:
+        if name not in tables:
+            return TableError(
+                "the catalog selects it, but the share has no such table, or `shares` or `schemas` "
+                f"leaves it out. Deselect it. {REFRESH_CATALOG}"
+            )
+        try:
+            return discovered_spec(name, tables[name], source.client.read_head(tables[name]))
+        except TableError as error:
+            return error
+
+    with ReadAhead(describe, names, source.settings.max_parallel_api_calls) as described:
+        for name, description in described:
+            yield name, description.result()

@@ -1,0 +1,55 @@
+"""Delta types as JSON Schema."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from tap_atlassian_datalake.delta.schema import Array, DeltaType, Field, Map, Primitive, Struct
+from tap_atlassian_datalake.sync.spec import DELETED_AT
+
+JsonSchema = dict[str, Any]
+
+_PLAIN_KINDS = (
+    (pa.types.is_boolean, {"type": "boolean"}),
+    # No bounds: a target would pick a narrow column and never widen it.
+    (pa.types.is_integer, {"type": "integer"}),
+    (pa.types.is_floating, {"type": "number"}),
+    (pa.types.is_binary, {"type": "string", "contentEncoding": "base16"}),
+    (pa.types.is_date, {"type": "string", "format": "date"}),
+    (pa.types.is_timestamp, {"type": "string", "format": "date-time"}),
+)
+# For any other `items`, target-postgres makes an array of jsonb or loses precision.
+_TYPED_ITEMS = ({"type": "string"}, {"type": "integer"}, {"type": "boolean"})
+
+
+def stream_schema(columns: Sequence[Field], key: Sequence[str]) -> JsonSchema:
+    """Describe a stream's records. A tombstone is null outside its key, so all else may be."""
+    properties = {
+        field.name: _value_schema(field.type, nullable=field.name not in key) for field in columns
+    }
+    properties[DELETED_AT] = {"type": ["string", "null"], "format": "date-time"}
+    return {"type": "object", "properties": properties}
+
+
+def _value_schema(delta_type: DeltaType, *, nullable: bool = True) -> JsonSchema:
+    schema = _non_null_schema(delta_type)
+    return {**schema, "type": [schema["type"], "null"] if nullable else [schema["type"]]}
+
+
+def _non_null_schema(delta_type: DeltaType) -> JsonSchema:
+    match delta_type:
+        case Struct(fields):
+            return {"type": "object", "properties": {f.name: _value_schema(f.type) for f in fields}}
+        case Map(_, value):
+            return {"type": "object", "additionalProperties": _value_schema(value)}
+        case Array(element):
+            is_typed = _non_null_schema(element) in _TYPED_ITEMS
+            return {"type": "array", **({"items": _value_schema(element)} if is_typed else {})}
+        case Primitive(name, None):
+            return {"type": "string", "description": f"Unsupported Delta type {name}: deselect it."}
+    kind = delta_type.arrow
+    if kind is not None and pa.types.is_decimal(kind):
+        digits = {"precision": kind.precision, "scale": kind.scale}
+        return {"type": "string", "format": "x-singer.decimal", **digits}
+    return next((schema for matches, schema in _PLAIN_KINDS if matches(kind)), {"type": "string"})

@@ -1,0 +1,40 @@
+"""Rows as RECORD messages: straight from Arrow, or one by one through stream maps."""
+
+import json
+from datetime import datetime, timezone
+
+from singer_sdk.singerlib import RecordMessage
+
+from tap_atlassian_datalake.singer import encoder
+from tap_atlassian_datalake.singer.maps import StreamMaps
+from tap_atlassian_datalake.singer.output import Output
+from tap_atlassian_datalake.sync.events import Rows
+
+
+class RecordSink:
+    """Writes every row as it comes, so it never holds any back."""
+
+    holds_rows = False
+
+    def __init__(self, output: Output, stream: str, maps: StreamMaps) -> None:
+        self._output, self._stream, self._maps = output, stream, maps
+
+    def write(self, rows: Rows) -> bool:
+        """Write the rows, and say that all before them are out too."""
+        now = datetime.now(timezone.utc)
+        if self._maps.is_identity:
+            self._output.write(
+                *encoder.record_messages(rows.batch, self._stream, rows.version, now)
+            )
+            return True
+        # Maps read the encoder's own output, so that both paths give the same values.
+        messages = [
+            self._output.serialize_message(RecordMessage(alias, mapped, rows.version, now))
+            for record in map(json.loads, encoder.json_lines(rows.batch).splitlines())
+            for alias, mapped in self._maps.apply(record, is_tombstone=rows.are_tombstones)
+        ]
+        self._output.write(b"".join(messages))
+        return True
+
+    def flush(self) -> None:
+        """Do nothing, as nothing is held."""
