@@ -1,12 +1,15 @@
 """Syncs the selected streams in turn. One table's failure does not stop the others."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from tap_atlassian_datalake.errors import OutputError, RunError, SettingsError, TableError, quoted
-from tap_atlassian_datalake.reports.progress import log_summary
+from tap_atlassian_datalake.errors import OutputError, SettingsError, Stopped, TableError, quoted
+from tap_atlassian_datalake.reports.progress import is_terminal, showing_progress
+from tap_atlassian_datalake.reports.report import working_on
+from tap_atlassian_datalake.reports.summary import log_failed_tables, log_summary
 from tap_atlassian_datalake.sharing.client import LongListingError
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.singer.stream import Pipeline, TableStream
@@ -22,42 +25,51 @@ _LISTING_AHEAD_BYTES = 1024 * 1024
 def sync_streams(streams: Sequence[TableStream], pipeline: Pipeline) -> bool:
     """Sync each stream, and say whether all succeeded."""
     source = pipeline.source
-    _require_one_stream_per_table(streams, source)
+    require_one_stream_per_table(streams, source)
+    tallies = {stream.name: stream.tally for stream in streams}
+    outcomes = dict.fromkeys(tallies, "not started")
+    try:
+        _sync_in_turn(streams, pipeline, outcomes)
+    except Stopped:
+        log_summary(tallies, source.started_at, outcomes)
+        raise
+    log_summary(tallies, source.started_at, outcomes)
+    if failed := [name for name, tally in tallies.items() if tally.failure]:
+        log_failed_tables(failed, len(streams))
+        return False
+    _require_a_workspace_match(streams, source)
+    return True
+
+
+def _sync_in_turn(
+    streams: Sequence[TableStream], pipeline: Pipeline, outcomes: dict[str, str]
+) -> None:
+    source = pipeline.source
     open_ahead = partial(_open_ahead, source)
     try:
         with ReadAhead(open_ahead, streams, source.settings.max_parallel_api_calls) as opened:
             for stream, snapshot in opened:
                 stream.opened_ahead = snapshot.result
+                outcomes[stream.name] = "stopped"
                 _sync(stream)
+                outcomes[stream.name] = "sampled" if stream.ABORT_AT_RECORD_COUNT else ""
     except BaseException:
         # If the output is gone too, the first failure is still the one to report.
         with suppress(OutputError):
             pipeline.state.flush()
         raise
     pipeline.state.flush()
-    log_summary({stream.name: stream.tally for stream in streams})
-    _require_a_workspace_match(streams, source)
-    if failed := [stream.name for stream in streams if stream.tally.failure]:
-        logger.error("%d of %d tables failed: %s.", len(failed), len(streams), ", ".join(failed))
-    return not failed
 
 
 def _sync(stream: TableStream) -> None:
+    # Messages that go to the terminal too would run into the bar.
+    progress = showing_progress(stream.name, stream.tally, allow_bar=not is_terminal(sys.stdout))
     try:
-        stream.sync()
+        with progress, working_on(stream.name):
+            stream.sync()
     except TableError as error:
         stream.tally.failure = str(error)
         logger.error("%s failed: %s", stream.name, error)  # noqa: TRY400
-    except RunError as error:
-        error.stream = stream.name
-        raise
-    except OSError as error:
-        failure = OutputError(
-            f"cannot use the temporary folder: {error.strerror or error}. "
-            "Free some space there, or set TMPDIR to a larger one."
-        )
-        failure.stream = stream.name
-        raise failure from None
 
 
 def _open_ahead(source: Source, stream: TableStream) -> Snapshot | Plan | None:
@@ -71,8 +83,8 @@ def _open_ahead(source: Source, stream: TableStream) -> Snapshot | Plan | None:
         return None
 
 
-def _require_one_stream_per_table(streams: Sequence[TableStream], source: Source) -> None:
-    """Also builds every stream's maps, so that a bad one stops the run before any row."""
+def require_one_stream_per_table(streams: Sequence[TableStream], source: Source) -> None:
+    """Refuse two streams with one alias. This builds all maps, so a bad one stops the run early."""
     owners: dict[str, str] = {}
     for stream in streams:
         with suppress(TableError):
@@ -87,11 +99,12 @@ def _require_one_stream_per_table(streams: Sequence[TableStream], source: Source
 
 
 def _require_a_workspace_match(streams: Sequence[TableStream], source: Source) -> None:
-    matches = {
-        stream.tally.bookmark.workspace_match for stream in streams if not stream.tally.failure
-    }
-    if source.settings.workspace_ids and matches - {None} == {False}:
+    wanted = source.settings.workspace_ids
+    # A stream that was only sampled, or that a map removes, may hold the verdict on other ids.
+    bookmarks = (stream.tally.bookmark for stream in streams)
+    matches = {each.workspace_match for each in bookmarks if each.workspace_ids == wanted}
+    if wanted and matches - {None} == {False}:
         raise SettingsError(
-            f"`workspace_ids` {quoted(list(source.settings.workspace_ids))} match no row of any "
+            f"`workspace_ids` {quoted(list(wanted))} match no row of any "
             "table. Check them against the share's `workspace_id` column."
         )

@@ -1,15 +1,13 @@
-"""The tap: wiring and flags."""
+"""The tap: wiring."""
 
 import copy
 import logging
 import os
-import signal
 import sys
-import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from datetime import datetime, timezone
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, cast
 
 import click
@@ -17,16 +15,21 @@ from singer_sdk import Tap
 from singer_sdk.singerlib import Catalog
 
 from tap_atlassian_datalake import inputs
-from tap_atlassian_datalake.errors import RunError, Stopped, TableError, TapError, redact
-from tap_atlassian_datalake.run import sync_streams
+from tap_atlassian_datalake.cli import chosen_report, exit_code, print_report, with_flags
+from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.reports.audit import audit
+from tap_atlassian_datalake.reports.check import check
+from tap_atlassian_datalake.reports.plan import plan
+from tap_atlassian_datalake.reports.report import Report
+from tap_atlassian_datalake.reports.views import views
+from tap_atlassian_datalake.run import require_one_stream_per_table, sync_streams
 from tap_atlassian_datalake.settings import PROPERTIES, Settings, checked_config
 from tap_atlassian_datalake.sharing.client import SharingClient
-from tap_atlassian_datalake.sharing.profile import load_profile, parse_profile
+from tap_atlassian_datalake.sharing.profile import Profile, load_profile, parse_profile
 from tap_atlassian_datalake.singer.catalog import read_catalog
 from tap_atlassian_datalake.singer.discovery import discover
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.state import StateKeeper
-from tap_atlassian_datalake.singer.stop import SIGNAL_EXIT_BASE
 from tap_atlassian_datalake.singer.stream import Pipeline, TableStream
 from tap_atlassian_datalake.sync.bookmark import read_bookmarks
 from tap_atlassian_datalake.sync.snapshot import Source
@@ -84,16 +87,24 @@ class TapAtlassianDatalake(Tap):
         return list(cls.full_config_schema()["properties"])
 
     @cached_property
+    def settings(self) -> Settings:
+        """The config, with its defaults and types."""
+        return Settings.from_config(self.config)
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Where the share is. For the sample, this starts its server."""
+        if not self.settings.demo:
+            return load_profile(self.settings)
+        from tap_atlassian_datalake.demo import serve_sample_share
+
+        server = self._resources.enter_context(serve_sample_share(clock=self.clock))
+        return parse_profile(server.profile, "the sample share's profile")
+
+    @cached_property
     def pipeline(self) -> Pipeline:
         """The run's connection to the share and to the target."""
-        started_at, settings = self.clock(), Settings.from_config(self.config)
-        if settings.demo:
-            from tap_atlassian_datalake.demo import serve_sample_share
-
-            server = self._resources.enter_context(serve_sample_share(clock=self.clock))
-            profile = parse_profile(server.profile, "the sample share's profile")
-        else:
-            profile = load_profile(settings)
+        started_at, settings, profile = self.clock(), self.settings, self.profile
         profile.require_unexpired(started_at)
         client = SharingClient(profile, settings)
         self._resources.callback(client.transport.close)
@@ -117,55 +128,41 @@ class TapAtlassianDatalake(Tap):
     @classmethod
     def get_singer_command(cls) -> click.Command:
         """Send every flag to `invoke`, where one place turns failures into exit codes."""
-        command = super().get_singer_command()
-        for option in command.params:
-            if option.name in {"config", "discover", "test"}:
-                option.callback, option.expose_value = None, True
-            elif option.name in {"catalog", "state"}:
-                # Read later as bytes, so that any encoding works.
-                option.type, option.metavar = click.STRING, "FILENAME"
-            if option.name == "test":
-                option.type = click.Choice(["all", "schema", "disabled"])
-        return command
+        return with_flags(super().get_singer_command())
 
     @classmethod
     def invoke(cls, *, about: bool = False, about_format: str | None = None, **flags: Any) -> None:
         """Do what the flags ask, and exit."""
+        report = chosen_report({"about": about, **flags})
         if about:
             super().invoke(about=about, about_format=about_format)
         # Encoding is paced by one pipe, so more threads would add CPU and memory but no speed.
         os.environ.setdefault("POLARS_MAX_THREADS", "1")
-        try:
-            succeeded = cls._start(**flags)
-        except Stopped as stop:
-            name = signal.Signals(stop.signal_number).name
-            logger.warning("Stopped by %s. The next run goes on from the saved state.", name)
-            sys.exit(SIGNAL_EXIT_BASE + stop.signal_number)
-        except TapError as error:
-            stream = error.stream if isinstance(error, RunError) else None
-            logger.error("The run failed%s: %s", f" at {stream}" if stream else "", error)  # noqa: TRY400
-            sys.exit(1)
-        except Exception:  # noqa: BLE001 - a raw traceback could hold a signed link
-            trace = redact(traceback.format_exc())
-            logger.error("The run failed on a fault in the tap. Please report it.\n%s", trace)  # noqa: TRY400
-            sys.exit(1)
-        sys.exit(0 if succeeded else 1)
+        work = partial(cls._start, report, **flags)
+        sys.exit(exit_code(work, report=report, as_json=flags["json"]))
 
     @classmethod
     def _start(
-        cls, config: tuple[str, ...], catalog: str | None, state: str | None, **flags: Any
+        cls,
+        report: str | None,
+        config: tuple[str, ...],
+        catalog: str | None,
+        state: str | None,
+        **flags: Any,
     ) -> bool:
+        uses_catalog = catalog is not None and not flags["discover"]
         tap = cls(
             config=inputs.read_config(config, cls.setting_names()),
-            catalog=inputs.read_object("--catalog", catalog)
-            if catalog and not flags["discover"]
-            else None,
-            state=inputs.read_state(state) if state else None,
+            catalog=inputs.read_object("--catalog", str(catalog)) if uses_catalog else None,
+            state=None if state is None else inputs.read_state(state),
         )
         tap.output.stop.install()
         cls.print_version(print_fn=logger.info)
         with closing(tap):
-            return tap._perform(**flags)
+            if report is None:
+                return tap._perform(discover=flags["discover"], test=flags["test"])
+            findings = tap._report(report)
+        return print_report(findings, as_json=flags["json"])
 
     def _perform(self, *, discover: bool, test: str) -> bool:
         if discover:
@@ -177,6 +174,21 @@ class TapAtlassianDatalake(Tap):
                 stream.ABORT_AT_RECORD_COUNT = 1 if test == "all" else None
             return sync_streams(self.selected_streams, self.pipeline)
         return True
+
+    def _report(self, name: str) -> Report:
+        if name == "check":
+            _ = self.settings  # A bad setting must not pass for bad credentials.
+            return check(lambda: self.profile, self._connect, self.clock())
+        streams, source = self._connect()
+        if name == "views":
+            return views(streams)
+        return plan(streams, source) if name == "plan" else audit(streams, source)
+
+    def _connect(self) -> tuple[list[TableStream], Source]:
+        """Discover the streams, and refuse the settings that a run would refuse."""
+        streams, source = self.selected_streams, self.pipeline.source
+        require_one_stream_per_table(streams, source)
+        return streams, source
 
     def _write_catalog(self) -> None:
         """List a table that cannot be read too, so that a sync fails on it and not in silence."""

@@ -1,21 +1,127 @@
-"""The summary that ends a run."""
+"""Progress through one table: a bar on a terminal, and elsewhere a log line at intervals.
+
+A thread of its own reads the running totals, so both keep moving while the target stalls.
+"""
 
 import logging
-from collections.abc import Mapping
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any, TextIO
 
+from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.sync.events import Tally
 
 logger = logging.getLogger(__name__)
 
+LOG_INTERVAL_SECONDS = 30.0
+_DRAW_INTERVAL_SECONDS = 0.2
+_BAR_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}B/{total_fmt}B{postfix}, {remaining} left"
+# For a terminal that does not know its size, as in some containers.
+_FALLBACK_COLUMNS, _FALLBACK_LINES = 80, 24
 
-def log_summary(tallies: Mapping[str, Tally]) -> None:
-    """Log one line for each stream."""
-    for name, tally in tallies.items():
-        logger.info(
-            "%s: %d files read, %d skipped, %d rows, %d deletes.",
-            name,
-            tally.files_read,
-            tally.files_skipped,
-            tally.rows,
-            tally.deletes,
-        )
+
+@contextmanager
+def showing_progress(stream: str, tally: Tally, *, allow_bar: bool = True) -> Iterator[None]:
+    """Show the tally until the block ends."""
+    with ExitStack() as stack:
+        if allow_bar and is_terminal(sys.stderr):
+            draw = stack.enter_context(_bar(stream, tally))
+            stack.enter_context(_repeating(draw, _DRAW_INTERVAL_SECONDS))
+        else:
+            log = partial(_log_progress, stream, tally, time.monotonic())
+            stack.enter_context(_repeating(log, LOG_INTERVAL_SECONDS))
+        yield
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Python gives None for a standard stream that was closed at the start."""
+    return stream is not None and stream.isatty()
+
+
+def progress_text(tally: Tally, seconds: float) -> str:
+    """Say how far a read has come, and how long the rest takes at its rate so far."""
+    done, total = tally.bytes_read, tally.bytes_to_read
+    if not total:
+        return "waiting for the list of its files"
+    text = f"{100 * done // total}%, {layout.size(done)} of {layout.size(total)}"
+    text += f", {layout.counted(tally.rows, 'row')}"
+    if 0 < done < total:
+        text += f", about {layout.duration(seconds * (total - done) / done)} left"
+    return text
+
+
+def _log_progress(stream: str, tally: Tally, started: float) -> None:
+    logger.info("%s: %s.", stream, progress_text(tally, time.monotonic() - started))
+
+
+@contextmanager
+def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        # Standard error may be stalled too, and that must not hold up a stop.
+        thread.join(timeout=1)
+
+
+@contextmanager
+def _bar(stream: str, tally: Tally) -> Iterator[Callable[[], None]]:
+    from tqdm import tqdm
+
+    # The default lock is a semaphore between processes, which some sandboxes refuse.
+    tqdm.set_lock(threading.RLock())
+    tqdm.monitor_interval = 0
+    with (
+        tqdm(
+            desc=layout.printable(stream),
+            total=0,
+            bar_format=_BAR_FORMAT,
+            unit_scale=True,
+            smoothing=0,
+            leave=False,
+            ncols=_bar_width(),
+            nrows=_FALLBACK_LINES,
+        ) as bar,
+        _logging_above_bar(),
+    ):
+
+        def draw() -> None:
+            bar.n, bar.total, bar.ncols = tally.bytes_read, tally.bytes_to_read, _bar_width()
+            bar.set_postfix_str(layout.counted(tally.rows, "row"))
+
+        yield draw
+        draw()
+
+
+def _bar_width() -> int:
+    columns = 0
+    with suppress(OSError):
+        columns = os.get_terminal_size(sys.stderr.fileno()).columns
+    # A line that fills the last column wraps on some terminals.
+    return (columns or _FALLBACK_COLUMNS) - 1
+
+
+@contextmanager
+def _logging_above_bar() -> Iterator[None]:
+    """Make each log line wipe the bar and redraw it below. Handlers keep their level and format."""
+    from tqdm.contrib import DummyTqdmFile
+
+    through_tqdm: Any = DummyTqdmFile(sys.stderr)
+    with ExitStack() as stack:
+        for handler in logging.getLogger().handlers:
+            if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stderr:
+                stack.callback(handler.setStream, handler.setStream(through_tqdm))
+        yield

@@ -1,0 +1,90 @@
+"""The command line: its flags, and the one place where a failure becomes an exit code."""
+
+import logging
+import signal
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from tap_atlassian_datalake.errors import OutputError, RunError, Stopped, TapError, redact
+from tap_atlassian_datalake.reports.report import Report
+from tap_atlassian_datalake.reports.summary import log_failed_tables
+from tap_atlassian_datalake.singer.output import Output
+from tap_atlassian_datalake.singer.stop import SIGNAL_EXIT_BASE
+
+logger = logging.getLogger(__name__)
+
+REPORT_FLAGS = {
+    "check": "Test the credentials, the API and storage, and describe each table.",
+    "plan": "Show what the next run would read, without downloading data.",
+    "audit": "Count live rows, tombstones and repeated keys, reading only key columns.",
+    "views": "Print SQL that creates a view of each stream's live rows.",
+}
+
+
+def with_flags(command: click.Command) -> click.Command:
+    """Add the reports' flags, and keep the SDK's from acting before all have been parsed."""
+    for option in command.params:
+        if option.name in {"config", "discover", "test"}:
+            option.callback, option.expose_value = None, True
+        elif option.name in {"catalog", "state"}:
+            # Read later as bytes, so that any encoding works.
+            option.type, option.metavar = click.STRING, "FILENAME"
+        if option.name == "test":
+            option.type = click.Choice(["all", "schema", "disabled"])
+    flags = {**REPORT_FLAGS, "json": "Print the report as one JSON object."}
+    command.params += [
+        click.Option([f"--{name}"], is_flag=True, help=text) for name, text in flags.items()
+    ]
+    return command
+
+
+def chosen_report(flags: Mapping[str, Any]) -> str | None:
+    """Name the report that the flags ask for, and refuse flags that contradict each other."""
+    reports = [name for name in REPORT_FLAGS if flags[name]]
+    if flags["json"] and not reports:
+        choices = ", ".join(f"--{name}" for name in REPORT_FLAGS)
+        raise click.UsageError(f"--json needs one of {choices}.")
+    others = [
+        name for name in ("about", "discover", "test") if flags[name] not in {False, "disabled"}
+    ]
+    if reports and len(reports + others) > 1:
+        given = " and ".join(f"--{name}" for name in reports + others)
+        raise click.UsageError(f"{given} cannot be combined. Give one at a time.")
+    return next(iter(reports), None)
+
+
+def print_report(report: Report, *, as_json: bool) -> bool:
+    """Write a report to standard output, and say whether it found nothing wrong."""
+    if text := report.as_json() if as_json else report.text:
+        Output().write(f"{text}\n".encode(errors="backslashreplace"))
+    # Standard output may go to a file or to a database, where nobody reads it.
+    if failed := [row.stream for row in report.rows if row.error]:
+        log_failed_tables(failed, len(report.rows))
+    return report.ok
+
+
+def exit_code(work: Callable[[], bool], *, report: str | None, as_json: bool) -> int:
+    """Do the work. Whatever ends it early is logged once, and with `--json` printed too."""
+    subject = f"--{report}" if report else "The run"
+    code, level = 1, logging.ERROR
+    try:
+        return 0 if work() else 1
+    except (Stopped, KeyboardInterrupt) as stop:
+        number = signal.Signals(stop.signal_number if isinstance(stop, Stopped) else signal.SIGINT)
+        code, level = SIGNAL_EXIT_BASE + number, logging.WARNING
+        message = f"Stopped by {number.name}."
+        message += "" if report else " The next run goes on from the saved state."
+    except TapError as error:
+        stream = error.stream if isinstance(error, RunError) else None
+        message = f"{subject} failed{f' at {stream}' if stream else ''}: {error}"
+    except Exception:  # noqa: BLE001 - a raw traceback could hold a signed link
+        trace = redact(traceback.format_exc())
+        message = f"{subject} failed on a fault in the tap. Please report it.\n{trace}"
+    logger.log(level, "%s", message)
+    with suppress(OutputError):
+        print_report(Report(error=message), as_json=as_json)
+    return code

@@ -1,0 +1,195 @@
+"""`--check`: whether the credentials, the API, storage and each table can be used."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+
+from tap_atlassian_datalake.errors import CredentialsError, RunError, TableError, TapError
+from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
+from tap_atlassian_datalake.sharing.client import Listing, SharingClient
+from tap_atlassian_datalake.sharing.links import Links
+from tap_atlassian_datalake.sharing.profile import Profile
+from tap_atlassian_datalake.sharing.storage import Storage
+from tap_atlassian_datalake.sharing.transport import host_of
+from tap_atlassian_datalake.singer.catalog import FULL_TABLE, INCREMENTAL
+from tap_atlassian_datalake.singer.stream import TableStream
+from tap_atlassian_datalake.sync.snapshot import Source
+
+_PARQUET_MAGIC = b"PAR1"
+_LABEL_WIDTH = len("Credentials  ")
+
+
+@dataclass
+class CheckRow(Row):
+    """How one table would be read."""
+
+    table: str | None = None
+    method: str | None = None
+    key: tuple[str, ...] | None = None
+    partitions: tuple[str, ...] | None = None
+    reader_features: tuple[str, ...] | None = None
+
+
+@dataclass
+class _Step:
+    """`ok` stays None if the check did not get this far."""
+
+    ok: bool | None = None
+    error: str | None = None
+
+    def fail(self, error: TapError) -> None:
+        self.ok, self.error = False, str(error)
+
+
+@dataclass
+class _Credentials(_Step):
+    kind: str | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass
+class _Peer(_Step):
+    hosts: list[str] = field(default_factory=list)
+
+
+def check(
+    load_profile: Callable[[], Profile],
+    connect: Callable[[], tuple[Sequence[TableStream], Source]],
+    now: datetime,
+) -> Report:
+    """Take the first steps of a run one at a time, so that a failure shows which one it is."""
+    findings = _Findings()
+    try:
+        findings.gather(load_profile, connect)
+    except RunError as error:
+        findings.other_error = str(error)
+    return findings.report(now)
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self.credentials, self.api, self.storage = _Credentials(), _Peer(), _Peer()
+        self.rows: list[CheckRow] = []
+        self.other_error: str | None = None
+        # For each storage host, a listing cut down to one file there.
+        self._samples: dict[str, Listing] = {}
+
+    def gather(
+        self,
+        load_profile: Callable[[], Profile],
+        connect: Callable[[], tuple[Sequence[TableStream], Source]],
+    ) -> None:
+        try:
+            profile = load_profile()
+        except RunError as error:
+            self.credentials.fail(error)
+            return
+        self.credentials.kind, self.credentials.expires_at = profile.kind, profile.expires_at
+        self.api.hosts = [host_of(profile.endpoint)]
+        try:
+            streams, source = connect()
+            self.credentials.ok = self.api.ok = True
+            self.rows = describe_streams(
+                streams,
+                CheckRow,
+                lambda stream, row: self._fill(source.client, stream, row),
+                source.settings.max_parallel_downloads,
+            )
+            self._read_storage(source.client)
+        except CredentialsError as error:
+            self.credentials.fail(error)
+        except TableError as error:
+            self.api.fail(error)
+
+    def report(self, now: datetime) -> Report:
+        steps = {"credentials": self.credentials, "api": self.api, "storage": self.storage}
+        lines = [
+            _line("Credentials", self.credentials, _validity(self.credentials, now)),
+            _line("API", self.api, ", ".join(self.api.hosts)),
+            _line("Storage", self.storage, self._hosts_to_allow()),
+        ]
+        if self.other_error:
+            lines.append(_line("Settings", _Step(ok=False, error=self.other_error), ""))
+        text = layout.sections("\n".join(lines), _tables(self.rows), failures(self.rows))
+        error = next(filter(None, (step.error for step in steps.values())), self.other_error)
+        return Report(self.rows, text, error, {name: asdict(step) for name, step in steps.items()})
+
+    def _fill(self, client: SharingClient, stream: TableStream, row: CheckRow) -> None:
+        spec = stream.spec
+        row.table, row.key = str(spec.table), spec.key
+        row.method = INCREMENTAL if spec.cursor else FULL_TABLE
+        row.partitions, row.reader_features = spec.head.partition_columns, spec.head.reader_features
+        listing = client.list_files(spec.table, None)
+        for host, file in {host_of(file.url): file for file in listing.files}.items():
+            self._samples.setdefault(host, replace(listing, files=(file,)))
+
+    def _read_storage(self, client: SharingClient) -> None:
+        self.storage.hosts = sorted(self._samples)
+        for host in self.storage.hosts:
+            listing, start = self._samples[host], io.BytesIO()
+            storage = Storage(client.transport, Links(client, listing, pinned=False))
+            try:
+                storage.copy(listing.files[0], 0, len(_PARQUET_MAGIC), start)
+                _require_parquet(host, start.getvalue())
+            except TableError as error:
+                self.storage.fail(error)
+                return
+            self.storage.ok = True
+
+    def _hosts_to_allow(self) -> str:
+        if self.storage.hosts:
+            return f"a firewall must allow {', '.join(self.storage.hosts)}"
+        return "no table listed a file" if self.api.ok and self.credentials.ok else ""
+
+
+def _require_parquet(host: str, start: bytes) -> None:
+    if start != _PARQUET_MAGIC:
+        raise TableError(
+            f"storage ({host}) sent something other than a Parquet file. "
+            "Check for a proxy that answers in its place."
+        )
+
+
+def _validity(credentials: _Credentials, now: datetime) -> str:
+    if credentials.kind is None:
+        return ""
+    kind, end = credentials.kind.replace("_", " "), credentials.expires_at
+    if end is None:
+        return f"{kind}, no expiry stated"
+    if end <= now:
+        return f"{kind}, expired {layout.moment(end)}"
+    return (
+        f"{kind}, expires {layout.moment(end)} (in {layout.duration((end - now).total_seconds())})"
+    )
+
+
+def _line(label: str, step: _Step, detail: str) -> str:
+    verdict = {True: "ok", False: "failed", None: "not checked"}[step.ok]
+    text = f"{label:{_LABEL_WIDTH}}{verdict}"
+    text += f": {detail}" if detail else ""
+    text += f"{'; ' if detail else ': '}{step.error}" if step.error else ""
+    return layout.paragraph(text, _LABEL_WIDTH)
+
+
+def _tables(rows: Sequence[CheckRow]) -> str:
+    """Atlassian's key is too long for a column and most tables share it, so keys get numbers."""
+    if not rows:
+        return ""
+    keys = list(dict.fromkeys(row.key for row in rows if row.key))
+    table = layout.table(
+        ("Stream", "Method", "Key", "Partitions", "Reader features"),
+        (
+            (
+                row.stream,
+                "ERROR" if row.error else row.method,
+                f"[{keys.index(row.key) + 1}]" if row.key else None,
+                ", ".join(row.partitions or ()) or None,
+                ", ".join(row.reader_features or ()) or None,
+            )
+            for row in rows
+        ),
+    )
+    legend = (layout.paragraph(f"[{n}] {', '.join(key)}") for n, key in enumerate(keys, start=1))
+    return layout.sections(table, "\n".join(legend))

@@ -1,0 +1,94 @@
+"""`--plan`: what the next run would read, found from file lists alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
+from tap_atlassian_datalake.sharing.protocol import SharedFile
+from tap_atlassian_datalake.singer.stream import TableStream
+from tap_atlassian_datalake.sync.snapshot import Snapshot, Source, open_snapshot
+
+_NO_STATE = (
+    "No stream has a bookmark. `meltano invoke` does not look up a pipeline's state: "
+    "save the output of `meltano state get` and pass it with --state."
+)
+
+
+@dataclass
+class PlanRow(Row):
+    """The next read of one stream."""
+
+    mode: str | None = None
+    reason: str | None = None
+    lower_bound: datetime | None = None
+    files: int | None = None
+    files_skipped: int | None = None
+    bytes: int | None = None
+    # None also when a file has no statistics.
+    max_rows: int | None = None
+
+
+def plan(streams: Sequence[TableStream], source: Source) -> Report:
+    """Plan each stream as a run would."""
+    parallel = source.settings.max_parallel_downloads
+    rows = describe_streams(streams, PlanRow, partial(_fill, source), parallel)
+    has_state = any(s.saved.state_format or s.saved.replication_key_value for s in streams)
+    advice = "" if has_state else layout.paragraph(_NO_STATE, indent=0)
+    return Report(rows, layout.sections(_table(rows), _reasons(rows), advice, failures(rows)))
+
+
+def _fill(source: Source, stream: TableStream, row: PlanRow) -> None:
+    opened = open_snapshot(source, stream.spec, stream.saved)
+    files: Sequence[SharedFile] = ()
+    if isinstance(opened, Snapshot):
+        read, files = opened.plan, opened.files.to_read
+        row.lower_bound, row.files_skipped = read.lower_bound, opened.listed_files - len(files)
+    else:
+        read, row.files_skipped = opened, 0
+    row.mode, row.reason = read.mode.value, read.reason
+    row.files, row.bytes = len(files), sum(file.size for file in files)
+    row.max_rows = _total([_undeleted_rows(file) for file in files])
+
+
+def _undeleted_rows(file: SharedFile) -> int | None:
+    deleted = file.deletion_vector.cardinality if file.deletion_vector else 0
+    return None if file.row_count is None else max(file.row_count - deleted, 0)
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _table(rows: Sequence[PlanRow]) -> str:
+    planned = [row for row in rows if not row.error]
+    lines: list[Sequence[object]] = [
+        (row.stream, "ERROR", None, None, None, None)
+        if row.error
+        else (
+            row.stream,
+            row.mode,
+            row.lower_bound,
+            row.files,
+            layout.size(row.bytes or 0),
+            row.max_rows,
+        )
+        for row in rows
+    ]
+    files, size = sum(row.files or 0 for row in planned), sum(row.bytes or 0 for row in planned)
+    lines.append(("Total", "", "", files, layout.size(size), _total([r.max_rows for r in planned])))
+    return layout.table(("Stream", "Read", "Lower bound", ">Files", ">Size", ">Most rows"), lines)
+
+
+def _reasons(rows: Sequence[PlanRow]) -> str:
+    """Most streams share a reason, and some reasons are too long for a column."""
+    streams: dict[str, list[str]] = {}
+    for row in rows:
+        if row.mode:
+            streams.setdefault(f"{row.mode.capitalize()}, as {row.reason}", []).append(row.stream)
+    return "\n".join(
+        layout.paragraph(f"{why}: {'every stream' if len(who) == len(rows) else ', '.join(who)}.")
+        for why, who in streams.items()
+    )

@@ -1,0 +1,95 @@
+"""What the reports share: a row for each stream, and failures that stay in their row."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from tap_atlassian_datalake.errors import OutputError, RunError, TableError
+from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
+from tap_atlassian_datalake.singer.stream import TableStream
+
+
+@dataclass
+class Row:
+    """One stream in a report. Its fields are those of `--json`, and null if not found out."""
+
+    stream: str
+    error: str | None = None
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One report, for a person and for a program."""
+
+    rows: Sequence[Row] = ()
+    text: str = ""
+    # A failure that is no single stream's.
+    error: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing failed."""
+        return not (self.error or any(row.error for row in self.rows))
+
+    def as_json(self) -> str:
+        """Give the report as one JSON object."""
+        streams = [asdict(row) for row in self.rows]
+        document = {"ok": self.ok, "error": self.error, **self.details, "streams": streams}
+        return json.dumps(document, indent=2, default=datetime.isoformat)
+
+
+def describe_streams(
+    streams: Sequence[TableStream],
+    new_row: Callable[[str], AnyRow],
+    fill: Callable[[TableStream, AnyRow], None],
+    parallel: int | None = None,
+) -> list[AnyRow]:
+    """Fill a row for each stream that a run would send, in turn unless `parallel` is given."""
+
+    def describe(stream: TableStream) -> AnyRow | None:
+        row = new_row(stream.name)
+        try:
+            if not stream.maps.aliases:
+                return None
+            with working_on(stream.name):
+                fill(stream, row)
+        except TableError as error:
+            row.error = str(error)
+        return row
+
+    if parallel is None:
+        return list(filter(None, map(describe, streams)))
+    with ReadAhead(describe, streams, parallel) as described:
+        return list(filter(None, (row.result() for _, row in described)))
+
+
+def failures(rows: Sequence[Row]) -> str:
+    """Give each failed stream with its cause, on one line however long, so that grep finds both."""
+    return "\n".join(
+        layout.printable(f"{row.stream} failed: {row.error}") for row in rows if row.error
+    )
+
+
+@contextmanager
+def working_on(stream: str) -> Iterator[None]:
+    """Name the stream in a failure that ends the run."""
+    try:
+        yield
+    except RunError as error:
+        error.stream = stream
+        raise
+    except OSError as error:
+        failure = OutputError(
+            f"cannot use the temporary folder: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to a larger one."
+        )
+        failure.stream = stream
+        raise failure from None
