@@ -1,0 +1,39 @@
+"""Runs the measures and prints them as a Markdown table."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import measures
+
+MEASURES = {
+    "cpu": measures.cpu,
+    "memory": measures.memory,
+    "latency": measures.latency,
+    "planning": measures.planning,
+}
+
+
+def main() -> None:
+    """Run the measures that the command line names, or all."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", action="append", choices=MEASURES, help="may be repeated")
+    parser.add_argument("--cpu-rows", type=int, default=500_000)
+    parser.add_argument("--memory-rows", type=int, default=4_000_000)
+    parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")
+    options = parser.parse_args()
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
+    print("| Measure | Result |\n|---|---|")
+    with tempfile.TemporaryDirectory() as workspace:
+        bench = measures.Bench(
+            Path(workspace), options.cpu_rows, options.memory_rows, options.repeats
+        )
+        for name in options.only or MEASURES:
+            for measure, result in MEASURES[name](bench):
+                print(f"| {measure} | {result} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

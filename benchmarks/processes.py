@@ -1,0 +1,112 @@
+"""Runs whole processes and takes their CPU time, wall time and peak memory from the kernel.
+
+This process imports nothing heavy, because a child's peak memory starts at its parent's.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(sys.executable).parent
+_READ_BYTES = 1024 * 1024
+_TAIL_BYTES = 4 * 1024 * 1024
+_RECORD = b'{"type":"RECORD",'
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A share to generate. `copies` lists each file that many times, under other ids."""
+
+    rows: int
+    files: int
+    tables: int = 1
+    copies: int = 1
+    api_delay: float = 0
+    storage_delay: float = 0
+
+
+@dataclass(frozen=True)
+class Share:
+    """A share that is being served."""
+
+    folder: Path
+    profile_path: Path
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one process cost, and what it wrote."""
+
+    cpu_seconds: float
+    wall_seconds: float
+    peak_megabytes: float
+    records: int
+    # The whole output, unless it is larger than a few megabytes.
+    tail: bytes
+    log: str
+
+    @property
+    def state(self) -> Any:
+        """The last STATE's value."""
+        return json.loads(self.tail.splitlines()[-1])["value"]
+
+
+@contextmanager
+def serving(shape: Shape, workspace: Path) -> Iterator[Share]:
+    """Serve a share from another process. Its files are kept for the next share of this size."""
+    folder = workspace / f"{shape.rows}-rows-{shape.files}-files"
+    flags = [f"--{name}={value}" for name, value in asdict(shape).items()]
+    command = [sys.executable, "-m", "benchmarks.serve", folder, *flags]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        profile_path = folder.with_suffix(f".{server.pid}.share")
+        profile_path.write_bytes(server.stdout.readline())
+        yield Share(folder, profile_path)
+
+
+def run(command: Sequence[str | Path], *, stall_seconds: float = 0, **options: Any) -> Usage:
+    """Run a command into a pipe that is drained, after a pause if it stands for a slow target."""
+    with tempfile.TemporaryFile() as stderr:
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, **options) as child:
+            time.sleep(stall_seconds)
+            records, tail = 0, bytearray()
+            while chunk := os.read(child.stdout.fileno(), _READ_BYTES):
+                # With the end of the last read, in case that cut a marker in two.
+                records += (tail[1 - len(_RECORD) :] + chunk).count(_RECORD)
+                tail += chunk
+                if len(tail) > 2 * _TAIL_BYTES:
+                    del tail[:-_TAIL_BYTES]
+            _, status, usage = os.wait4(child.pid, 0)
+        wall_seconds = time.perf_counter() - started
+        stderr.seek(0)
+        log = stderr.read().decode()
+    if status:
+        sys.exit(f"{command} failed:\n{log[-4000:]}")
+    peak = usage.ru_maxrss * _MAXRSS_BYTES / 1e6
+    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak, records, bytes(tail), log)
+
+
+def run_tap(
+    share: Share,
+    *flags: str,
+    program: Sequence[str | Path] = (BIN / "tap-atlassian-datalake",),
+    state: Any = None,
+    stall_seconds: float = 0,
+    **settings: Any,
+) -> Usage:
+    """Run a tap on a share."""
+    with tempfile.TemporaryDirectory() as folder:
+        config, saved = Path(folder, "config.json"), Path(folder, "state.json")
+        config.write_text(json.dumps({"profile_path": str(share.profile_path), **settings}))
+        saved.write_text(json.dumps(state or {}))
+        command = [*program, "--config", config, "--state", saved, *flags]
+        return run(command, stall_seconds=stall_seconds)
