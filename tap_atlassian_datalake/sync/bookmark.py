@@ -39,6 +39,12 @@ def _digests(value: Any) -> frozenset[str]:
     return frozenset(_text(value).split())
 
 
+def _known_format(value: Any) -> Any:
+    if _number(value) != STATE_FORMAT:
+        raise ValueError("no tap has written that format")
+    return value
+
+
 def _read_kind(value: Any) -> Any:
     if value not in ("whole", "incremental"):
         raise ValueError("it is neither `whole` nor `incremental`")
@@ -95,8 +101,12 @@ _PARSERS: dict[object, Callable[[Any], Any]] = {
     datetime | None: parse_timestamp,
     int | None: _number,
     bool: _flag,
+    bool | None: _flag,
     tuple[str, ...]: _texts,
     frozenset[str]: _digests,
+    # These keys hold less than their types allow.
+    _FORMAT_KEY: _known_format,
+    "pending": _read_kind,
 }
 
 
@@ -125,7 +135,7 @@ def _read_bookmark(stream: str, entry: Any) -> Bookmark:
         if value is None or (state_format is None and key.name not in _STANDARD_KEYS):
             continue
         try:
-            values[key.name] = (_read_kind if key.name == "pending" else _PARSERS[key.type])(value)
+            values[key.name] = _PARSERS.get(key.name, _PARSERS[key.type])(value)
         except ValueError as error:
             raise _unreadable(f"`{key.name}` in the state of {stream}", value, str(error)) from None
     return Bookmark(**values)

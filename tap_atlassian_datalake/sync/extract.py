@@ -15,7 +15,7 @@ from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sharing.transport import backoff
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.events import Activation, Checkpoint, Event, Rows, Tally
-from tap_atlassian_datalake.sync.plan import Mode, Plan, choose_files, finish_read
+from tap_atlassian_datalake.sync.plan import Mode, Plan, finish_read
 from tap_atlassian_datalake.sync.repeats import RepeatCheck, report
 from tap_atlassian_datalake.sync.rows import Admitted
 from tap_atlassian_datalake.sync.snapshot import Snapshot, Source, open_snapshot
@@ -47,10 +47,14 @@ def extract(
             finally:
                 snapshot.storage.abandon()
             time.sleep(backoff(fruitless_plans - 1) if fruitless_plans > 1 else 0)
-            saved = read.checkpoint().bookmark()
+            # With no key, an unfinished read becomes a whole one, so do not call it begun early.
+            if read.sent_files or not snapshot.spec.appends:
+                saved = read.checkpoint().bookmark()
             snapshot = open_snapshot(source, snapshot.spec, saved)
     tally.mode = Mode.SKIPPED
     logger.info("%s: skipped, as %s.", name, snapshot.reason)
+    # A run with no STATE would leave an empty state file behind a plain pipe.
+    yield Checkpoint(lambda: saved)
 
 
 class _Read:
@@ -63,10 +67,6 @@ class _Read:
         self._name = snapshot.spec.name
         self._files = snapshot.files
         self._state = snapshot.plan.start
-        if overwritten := repeats.move_to(snapshot):
-            start = replace(self._state, delivered=self._state.delivered - overwritten)
-            listed = (*self._files.delivered, *self._files.to_read, *self._files.other_workspaces)
-            self._files = choose_files(replace(snapshot.plan, start=start), snapshot.spec, listed)
         # Only ever appended to or replaced, so a checkpoint can keep it with its length.
         self._delivered = [file.digest for file in self._files.delivered]
         self._oldest_sent: datetime | None = None
@@ -74,12 +74,11 @@ class _Read:
 
     def events(self, saved: Bookmark) -> Iterator[Event]:
         """Send the files, settle repeated keys, then activate and move the bookmark."""
+        if overwritten := self._repeats.move_to(self._snapshot):
+            self._files = self._files.reading_again(overwritten)
+            self._delivered = [file.digest for file in self._files.delivered]
         self._announce()
-        start = self._state
-        if (start.version, start.columns) != (saved.version, saved.columns) or (
-            self._snapshot.plan.mode is Mode.WHOLE
-        ):
-            # Rows are about to go out that the saved state would misdescribe.
+        if overwritten or self._snapshot.plan.departs_from(saved):
             yield self.checkpoint(urgent=True)
         if self._files.other_workspaces:
             self._note_workspace_match(match=False)
@@ -112,7 +111,7 @@ class _Read:
             self._snapshot.listed_files,
         )
 
-    def _send_file(self, file: SharedFile, parts: Iterator[Admitted]) -> Iterator[Rows]:
+    def _send_file(self, file: SharedFile, parts: Iterator[Admitted]) -> Iterator[Event]:
         tally, bytes_before, rows_seen = self._tally, self._tally.bytes_read, 0
         for part in parts:
             tally.replaced += part.replaced
@@ -121,7 +120,10 @@ class _Read:
                 newest = max(part.newest, self._state.pending_newest or part.newest)
                 self._state = replace(self._state, pending_newest=newest)
             if part.batch.num_rows:
-                self._oldest_sent = min(part.oldest or LATEST, self._oldest_sent or LATEST)
+                if self._oldest_sent is None and self._snapshot.spec.appends:
+                    # State that does not show this read would have its rows appended again.
+                    yield self.checkpoint(urgent=True)
+                self._oldest_sent = min(part.oldest, self._oldest_sent or LATEST)
                 self._repeats.log(self._snapshot, part.batch)
                 yield from self._send(part.batch)
                 rows_seen += part.batch.num_rows
@@ -134,18 +136,21 @@ class _Read:
         tally.files_read += 1
         tally.bytes_read = bytes_before + file.size
 
-    def _send(self, batch: pa.RecordBatch) -> Iterator[Rows]:
+    def _send(self, batch: pa.RecordBatch) -> Iterator[Event]:
         live, tombstones = self._snapshot.rules.split(batch)
         if tombstones.num_rows:
-            self._state = replace(self._state, activation_due=self._state.version is not None)
+            if self._state.version is not None and not self._state.activation_due:
+                self._state = replace(self._state, activation_due=True)
+                yield self.checkpoint()
             yield Rows(tombstones, None, are_tombstones=True)
         if live.num_rows:
             yield Rows(live, self._state.version)
 
     def _note_workspace_match(self, *, match: bool | None) -> None:
-        # Only a whole read can show that nothing matches: a quiet site has no new rows.
+        # A quiet site has no new rows, so "none" needs a read of the older rows too.
         state = self._state
-        is_news = match or (match is False and state.pending == "whole")
+        knows_older_rows = state.pending == "whole" or state.whole_read_at is not None
+        is_news = match or (match is False and knows_older_rows)
         if is_news and not state.workspace_match:
             self._state = replace(state, workspace_match=match)
 
@@ -156,7 +161,7 @@ class _Read:
         if not suspects:
             return
         verdict = repeats.judge(snapshot, suspects)
-        if verdict.superseded_rows:
+        if verdict.superseded_rows or verdict.ambiguous_keys:
             self._state = replace(self._state, repeats_seen=True)
         try:
             report(verdict, snapshot, self._source.settings.on_duplicate_key)

@@ -42,17 +42,17 @@ class KeyLedger(HashSpill):
 
     def files_with_repeats(self, among: Collection[int]) -> set[int]:
         """Give those of the files that hold a key which occurs twice among them."""
-        found = set()
+        found, files = set(), np.fromiter(among, np.uint32)
         for repeats in map(with_repeated_hash, self.parts()):
-            relevant = repeats[np.isin(repeats["file"], list(among))]
+            relevant = repeats[np.isin(repeats["file"], files)]
             found.update(np.unique(with_repeated_hash(relevant)["file"]).tolist())
         return found
 
     def files_sharing_keys_with(self, others: Collection[int]) -> set[int]:
         """Give the files that hold a key which one of the others holds too."""
-        found = set()
+        found, files = set(), np.fromiter(others, np.uint32)
         for repeats in map(with_repeated_hash, self.parts()):
-            theirs = repeats["hash"][np.isin(repeats["file"], list(others))]
+            theirs = repeats["hash"][np.isin(repeats["file"], files)]
             found.update(np.unique(repeats["file"][np.isin(repeats["hash"], theirs)]).tolist())
         return found
 
@@ -119,15 +119,15 @@ class VersionLedger(HashSpill):
 
     def judge(self, sent_in_order: Collection[int]) -> Verdict:
         """Decide what to send again. The named files went out in the order of their numbers."""
-        verdict = Verdict()
+        verdict, sent = Verdict(), np.fromiter(sent_in_order, np.uint32)
         for repeats in self.repeats():
             rows, newest = repeats.rows, repeats.newest
-            verdict.superseded_rows += len(rows) - len(newest)
-            differs = ~_same_as_previous(rows, "content")
-            verdict.ambiguous_keys += repeats.count_keys(repeats.ties & differs)
+            rivals = repeats.ties & ~_same_as_previous(rows, "content")
+            verdict.ambiguous_keys += repeats.count_keys(rivals)
+            verdict.superseded_rows += len(rows) - len(newest) - int(rivals.sum())
 
             # Files from earlier runs went out first, in an order that nobody knows.
-            turn = np.where(np.isin(rows["file"], list(sent_in_order)), rows["file"] + 1, 0)
+            turn = np.where(np.isin(rows["file"], sent), rows["file"] + 1, 0)
             own_turn = turn[newest]
             turn[newest] = 0
             overtaken = rows[newest[own_turn <= np.maximum.reduceat(turn, repeats.starts)]]

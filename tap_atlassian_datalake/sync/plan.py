@@ -1,6 +1,6 @@
 """What to read, decided from state, settings and the clock. Nothing here does I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -46,6 +46,14 @@ class Plan:
         cursor = self.start.replication_key
         return predicate_hint(cursor, self.lower_bound) if cursor and self.lower_bound else None
 
+    def departs_from(self, saved: Bookmark) -> bool:
+        """Tell whether the saved state would misdescribe the rows that this read sends."""
+        start = self.start
+        return self.mode is Mode.WHOLE or (
+            (start.version, start.columns, start.delivered_since)
+            != (saved.version, saved.columns, saved.delivered_since)
+        )
+
 
 @dataclass(frozen=True)
 class FileChoice:
@@ -54,6 +62,12 @@ class FileChoice:
     to_read: tuple[SharedFile, ...]
     delivered: tuple[SharedFile, ...]
     other_workspaces: tuple[SharedFile, ...]
+
+    def reading_again(self, digests: Collection[str]) -> "FileChoice":
+        """Stop counting these files as delivered."""
+        again = tuple(file for file in self.delivered if file.digest in digests)
+        rest = tuple(file for file in self.delivered if file.digest not in digests)
+        return replace(self, to_read=again + self.to_read, delivered=rest)
 
 
 def plan_read(saved: Bookmark, spec: StreamSpec, settings: Settings, now: datetime) -> Plan:

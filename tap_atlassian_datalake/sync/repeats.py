@@ -23,6 +23,7 @@ class RepeatCheck:
         # Only files logged to their end have a number here. Numbers follow the order of sending.
         self._numbers: dict[str, int] = {}
         self._sent: set[int] = set()
+        self._left: set[int] = set()
         self._next_number = 0
 
     def close(self) -> None:
@@ -48,10 +49,12 @@ class RepeatCheck:
         """
         self._next_number += 1
         staying = {file.digest for file in snapshot.files.delivered}
-        left = {self._numbers.pop(digest) for digest in self._numbers.keys() - staying}
-        if not (left and self._numbers):
-            return set()
-        suspect = self._ledger.files_sharing_keys_with(left)
+        self._left |= {self._numbers.pop(digest) for digest in self._numbers.keys() - staying}
+        suspect = set()
+        if self._left and staying:
+            self.scan(snapshot, snapshot.files.delivered)
+            suspect = self._ledger.files_sharing_keys_with(self._left)
+        self._left = set()
         return {digest for digest, number in self._numbers.items() if number in suspect}
 
     def scan(self, snapshot: Snapshot, files: Sequence[SharedFile]) -> None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
 from tap_atlassian_datalake.sync.values import clean
 
@@ -21,7 +22,8 @@ class Admitted:
     batch: pa.RecordBatch
     # The newest stamp in any workspace, since time passes for all of them.
     newest: datetime | None
-    oldest: datetime | None
+    # No admitted row is stamped earlier. A null stamp is the earliest of all.
+    oldest: datetime
     # None for an empty batch, and when no workspaces were asked for.
     workspace_match: bool | None
     replaced: Counter[str]
@@ -55,6 +57,8 @@ class RowRules:
                 bound = pa.scalar(self.lower_bound, _UTC_TIMESTAMP)
                 keep = pc.greater_equal(stamps, bound).fill_null(fill_value=True)
                 oldest = pc.min(stamps.filter(keep)).as_py()
+            if stamps.null_count:
+                oldest = None
         if self.workspace_ids and batch.num_rows:
             workspaces = batch[self.spec.roles.workspace].cast(pa.string())
             wanted = pc.is_in(workspaces, pa.array(self.workspace_ids))
@@ -65,7 +69,7 @@ class RowRules:
         replaced = Counter[str]()
         cleaned = [clean(column, replaced) for column in batch.columns]
         batch = self._with_whole_keys(pa.RecordBatch.from_arrays(cleaned, schema=batch.schema))
-        return Admitted(batch, newest, oldest, workspace_match, replaced)
+        return Admitted(batch, newest, oldest or EARLIEST, workspace_match, replaced)
 
     def split(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.RecordBatch]:
         """Give the live rows and the tombstones, each with the columns to send."""

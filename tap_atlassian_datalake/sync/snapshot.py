@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tap_atlassian_datalake.delta.reader import Scan, read_files
+from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.sharing.client import Listing, SharingClient
+from tap_atlassian_datalake.sharing.client import SharingClient
 from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sharing.storage import Storage
@@ -59,9 +60,10 @@ def open_snapshot(
     plan = plan_read(saved, spec, settings, now)
     if plan.mode is Mode.SKIPPED:
         return plan
-    listing: Listing | None = None
+    listed_from = None
     # The listing may show a newer table than the plan assumed, and that may call for more files.
-    while listing is None or listing.hint != plan.hint:
+    while listed_from is None or (plan.lower_bound or EARLIEST) < listed_from:
+        listed_from = plan.lower_bound or EARLIEST
         listing = source.client.list_files(spec.table, plan.hint, most_bytes=most_bytes)
         listing.head.require_readable()
         spec = spec.at(listing.head)
