@@ -1,9 +1,22 @@
 """The ways a run fails, and the rule that keeps secrets out of what it says."""
 
+import json
 import re
+from urllib.parse import quote
 
 _QUERY_STRING = re.compile(r"""\?[^\s"'<>?]*=[^\s"'<>]*""")
+_SECRETS_BY_SHAPE = (
+    # A link's signature, quoted apart from its link or inside another, escaped.
+    re.compile(
+        r"""((?:signature|credential|security-token|\bsig)(?:=|%3D))[^\s"'<>]+""", re.IGNORECASE
+    ),
+    # A profile given in the wrong place, before anything has read it as one.
+    re.compile(r"""((?:bearerToken|clientSecret|password)\\?["']\s*:\s*\\?["'])[^"']+"""),
+    # A proxy's password.
+    re.compile(r"(://)[^\s/]+(?=@)"),
+)
 _LONGEST_QUOTE = 200
+_LONGEST_MESSAGE = 600
 # Masking a shorter secret would mangle ordinary words, and would hide nothing.
 _SHORTEST_SECRET = 6
 _secrets: set[str] = set()
@@ -12,20 +25,29 @@ _secrets: set[str] = set()
 def keep_secret(secret: str) -> None:
     """Mask this text in every later error, as a server may echo what it was sent."""
     if len(secret) >= _SHORTEST_SECRET:
-        _secrets.add(secret)
+        _secrets.update((secret, quote(secret, safe=""), json.dumps(secret)[1:-1]))
 
 
 def redact(text: str) -> str:
     """Remove known secrets, and the query strings that make a link signed."""
-    for secret in tuple(_secrets):
+    # Longest first, as one secret may hold another.
+    for secret in sorted(_secrets.copy(), key=len, reverse=True):
         text = text.replace(secret, "<secret>")
-    return _QUERY_STRING.sub("", text)
+    text = _QUERY_STRING.sub("", text)
+    for shape in _SECRETS_BY_SHAPE:
+        text = shape.sub(r"\1<secret>", text)
+    return text
+
+
+def excerpt(text: str, longest: int = _LONGEST_MESSAGE) -> str:
+    """Cut outside text to a readable length. Masking comes first: half a secret would not match."""
+    text = redact(text)
+    return text if len(text) <= longest else f"{text[:longest]}..."
 
 
 def quoted(value: object) -> str:
     """Show a value from outside in an error, cut to a readable length."""
-    text = redact(repr(value))
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    return excerpt(repr(value), _LONGEST_QUOTE)
 
 
 class TapError(Exception):

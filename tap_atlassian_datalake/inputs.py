@@ -1,5 +1,6 @@
 """The files and environment variables that the command line names."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -32,7 +33,7 @@ def read_config(sources: Sequence[str], setting_names: Iterable[str]) -> dict[st
 
 def read_environment(setting_names: Iterable[str]) -> dict[str, Any]:
     """Give the settings that the environment or a .env file holds, as text."""
-    variables = {**dotenv.dotenv_values(dotenv.find_dotenv(usecwd=True)), **os.environ}
+    variables = {**_read_dotenv(), **os.environ}
     names = {name: f"{ENV_PREFIX}{name.upper()}" for name in setting_names}
     return {name: variables[variable] for name, variable in names.items() if variable in variables}
 
@@ -61,6 +62,17 @@ def read_state(path: str) -> Any:
         case {"type": "STATE", "value": inner} | {"singer_state": inner}:
             return inner
     return state
+
+
+def _read_dotenv() -> dict[str, str | None]:
+    """python-dotenv would trip on UTF-16, and take a byte order mark for part of the first name."""
+    if not (path := dotenv.find_dotenv(usecwd=True)):
+        return {}
+    try:
+        text = saved_text(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"the file {path} cannot be used: {error}. Correct it.") from None
+    return dotenv.dotenv_values(stream=io.StringIO(text, newline=None))
 
 
 def _read(flag: str, path: str) -> bytes:

@@ -13,27 +13,33 @@ LATEST = datetime.max.replace(tzinfo=timezone.utc)
 _TIMESTAMP = re.compile(
     r"(\d{4})-(\d\d)-(\d\d)"
     r"(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
-    r" ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d))?)?)?",
+    r" ?(?:Z|UTC|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?)?",
     re.ASCII | re.IGNORECASE,
 )
 # Beside white space: a byte order mark, a zero-width space, NUL padding and DOS's end of file.
 _PADDING = " \t\r\n\xa0\ufeff\u200b\x00\x1a"
 
 
-def parse_json(text: str | bytes) -> Any:
+class TooDeepError(ValueError):
+    """JSON nests past the limit, which keeps every walk over it within Python's stack."""
+
+    def __init__(self) -> None:
+        super().__init__(f"it nests more than {MAX_NESTING} levels deep")
+
+
+def parse_json(text: str | bytes, *, strict: bool = True) -> Any:
     """Parse JSON. The ValueError for bad input never quotes it, since it may hold a secret."""
-    too_deep = f"it nests more than {MAX_NESTING} levels deep"
     try:
-        value = json.loads(text)
+        value = json.loads(text) if strict else json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise ValueError(f"it is not valid JSON ({error.msg}: {where})") from None
     except UnicodeError:
         raise ValueError("it is not valid UTF-8") from None
     except RecursionError:
-        raise ValueError(too_deep) from None
+        raise TooDeepError from None
     if _may_nest_deeply(text) and _depth(value) > MAX_NESTING:
-        raise ValueError(too_deep)
+        raise TooDeepError
     return value
 
 
@@ -68,7 +74,13 @@ def parse_saved_object(content: str | bytes) -> dict[str, Any]:
     text = saved_text(content)
     if not text:
         raise ValueError("it is empty")
-    value = parse_json(text)
+    # `docker --env-file` and cmd.exe keep the quotes that a shell would remove.
+    if text[0] == text[-1] == "'":
+        text = text[1:-1]
+    # A pasted value may bring its line break along, inside the quotes.
+    value = parse_json(text, strict=False)
+    if isinstance(value, str):  # Secret stores hand over a file as one JSON string.
+        value = parse_json(saved_text(value), strict=False)
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")  # noqa: TRY004 - bad input, not a bad call
     return value

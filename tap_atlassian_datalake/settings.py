@@ -12,7 +12,7 @@ from typing import Any
 
 import jsonschema
 
-from tap_atlassian_datalake.errors import SettingsError, quoted
+from tap_atlassian_datalake.errors import SettingsError, excerpt, quoted
 from tap_atlassian_datalake.parsing import parse_json, parse_timestamp
 
 logger = logging.getLogger(__name__)
@@ -156,6 +156,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "Maximum parallel downloads",
         "How many files to download at once.",
         minimum=1,
+        maximum=256,
         default=8,
     ),
     "batch_config": _setting(
@@ -202,14 +203,14 @@ class Settings:
             profile_path=values["profile_path"],
             profile=values["profile"],
             demo=values["demo"],
-            shares=tuple(values["shares"] or ()),
-            schemas=tuple(values["schemas"] or ()),
+            shares=_trimmed(values["shares"]),
+            schemas=_trimmed(values["schemas"]),
             stream_naming=values["stream_naming"],
             start_date=_start_date(values["start_date"]),
             lookback=_span(values["lookback_minutes"], timedelta(minutes=1)),
             max_sync_gap=_span(values["max_sync_gap_days"], timedelta(days=1)),
             full_resync=None if resync_days is None else _span(resync_days, timedelta(days=1)),
-            workspace_ids=tuple(sorted(set(values["workspace_ids"] or ()))),
+            workspace_ids=tuple(sorted(set(_trimmed(values["workspace_ids"])))),
             emit_activate_version_messages=values["emit_activate_version_messages"],
             skip_unchanged_full_tables=values["skip_unchanged_full_tables"],
             on_duplicate_key=values["on_duplicate_key"],
@@ -234,8 +235,10 @@ def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict
     for name, value in config.items():
         if name not in declared:
             _warn_of_unknown(name, list(declared))
-        elif value not in (None, "", {}):
-            checked[name] = _typed(value, declared[name]["type"])
+        elif name != "profile" and "shareCredentialsVersion" in str(value):
+            raise SettingsError(f"`{name}` holds a profile's content. Move it to `profile`.")
+        elif not _is_unset(value := _typed(value, declared[name]["type"])):
+            checked[name] = value
     problems = [_describe(e) for e in jsonschema.Draft7Validator(schema).iter_errors(checked)]
     if problems:
         raise SettingsError(f"{'; '.join(problems)}. Correct the settings; --about lists them.")
@@ -248,16 +251,19 @@ def _warn_of_unknown(name: str, declared: list[str]) -> None:
     logger.warning("Ignoring the unknown setting %s.%s", quoted(name), advice)
 
 
+def _is_unset(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value in (None, {})
+
+
 def _typed(value: Any, kinds: list[str]) -> Any:
     """Environment variables, and quotes in a config file, turn every value into text."""
-    if isinstance(value, str) and "string" not in kinds:
-        text = value.strip()
+    if isinstance(value, str) and "string" not in kinds and (text := value.strip()):
         if "boolean" in kinds:
             spellings = {"true": True, "1": True, "yes": True, "on": True}
             spellings |= {"false": False, "0": False, "no": False, "off": False}
             return spellings.get(text.lower(), value)
         if "array" in kinds and not text.startswith("["):
-            return [part.strip() for part in text.split(",")]
+            return [part.strip() for part in text.split(",") if part.strip()] or value
         with suppress(ValueError):
             value = parse_json(text)
     if isinstance(value, Decimal):
@@ -271,7 +277,7 @@ def _describe(error: jsonschema.ValidationError) -> str:
     quotes_value = error.validator not in {"required", "additionalProperties"}
     if quotes_value and error.path[0] in _NEVER_QUOTED:
         return f"`{name}` must have {error.validator} {error.validator_value}"
-    return f"`{name}`: {error.message[:200]}"
+    return f"`{name}`: {excerpt(error.message)}"
 
 
 def _require_one_source(values: Mapping[str, Any]) -> None:
@@ -279,6 +285,10 @@ def _require_one_source(values: Mapping[str, Any]) -> None:
     if len(given) != 1:
         found = f"{' and '.join(given)} are set together" if given else "no share is configured"
         raise SettingsError(f"{found}. Set exactly one of `profile_path`, `profile` and `demo`.")
+
+
+def _trimmed(names: list[str] | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in names or ())
 
 
 def _start_date(text: str | None) -> datetime | None:

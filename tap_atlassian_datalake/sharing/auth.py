@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tap_atlassian_datalake.errors import CredentialsError, TransientError, keep_secret
 from tap_atlassian_datalake.parsing import parse_json
-from tap_atlassian_datalake.sharing.profile import NEW_CREDENTIALS, Profile
+from tap_atlassian_datalake.sharing.profile import NEW_CREDENTIALS, Profile, is_token
 from tap_atlassian_datalake.sharing.transport import Transport, describe
 
 _ASSERTION_SECONDS = 120
@@ -41,10 +41,12 @@ class Authorization:
                 self._exchange()
             return f"Bearer {self._token}"
 
-    def discard_token(self) -> bool:
+    def discard(self, refused_header: str) -> bool:
         """Forget a refused OAuth token, and tell whether another can be had."""
         with self._lock:
-            self._token = ""
+            # Another thread may have replaced it already, and a new token may void the last.
+            if refused_header == f"Bearer {self._token}":
+                self._token = ""
         return self._kind.startswith("oauth")
 
     def _exchange(self) -> None:
@@ -67,9 +69,11 @@ class Authorization:
         try:
             granted = parse_json(body)
             token = granted["access_token"].strip()
-            lifetime = float(granted.get("expires_in", _DEFAULT_TOKEN_SECONDS))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise TransientError("the token endpoint's reply holds no access token.") from None
+            lifetime = float(granted.get("expires_in") or _DEFAULT_TOKEN_SECONDS)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            token = ""
+        if not is_token(token):
+            raise TransientError("the token endpoint's reply holds no access token.")
         keep_secret(token)
         self._token, self._renew_at = token, time.monotonic() + lifetime / 2
 
@@ -94,12 +98,14 @@ class Authorization:
             )
             pem = Path(key["privateKeyFile"]).expanduser().read_bytes()
             assertion.make_signed_token(jwk.JWK.from_pem(pem))
-        except (OSError, ValueError, TypeError, common.JWException):
+        except (OSError, RuntimeError, ValueError, TypeError, common.JWException):
             raise CredentialsError(
                 "cannot sign with the profile's `privateKeyFile`. "
                 "Check that it is a readable PEM key that suits the profile's `algorithm`."
             ) from None
-        return str(assertion.serialize())
+        signed = str(assertion.serialize())
+        keep_secret(signed)
+        return signed
 
 
 def _basic(user: str, password: str) -> str:

@@ -1,5 +1,6 @@
 """The sharing server's API: tables, their metadata and their files."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,13 +10,21 @@ from urllib.parse import quote
 
 import requests
 
-from tap_atlassian_datalake.errors import CredentialsError, SettingsError, TableError, quoted
+from tap_atlassian_datalake.errors import (
+    CredentialsError,
+    SettingsError,
+    TableError,
+    keep_secret,
+    quoted,
+)
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing import protocol
 from tap_atlassian_datalake.sharing.auth import Authorization
 from tap_atlassian_datalake.sharing.profile import NEW_CREDENTIALS, Profile
 from tap_atlassian_datalake.sharing.protocol import Reply, SharedFile, TableHead, TableName
 from tap_atlassian_datalake.sharing.transport import Transport, describe
+
+logger = logging.getLogger(__name__)
 
 _API = "the sharing API"
 _CAPABILITIES_HEADER = "delta-sharing-capabilities"
@@ -70,6 +79,8 @@ class SharingClient:
                 f"/shares/{_segment(share)}/all-tables", "schema", "name"
             )
         ]
+        if not tables:
+            logger.warning("The share has no tables. Ask an organization admin to add data to it.")
         is_wanted_schema = _matcher("schemas", self._settings.schemas, [t.schema for t in tables])
         return [table for table in dict.fromkeys(tables) if is_wanted_schema(table.schema)]
 
@@ -91,6 +102,7 @@ class SharingClient:
         if hint:
             body["jsonPredicateHints"] = hint
         if refresh_token:
+            keep_secret(refresh_token)
             body["refreshToken"] = refresh_token
         path = f"{_table_path(table)}/query"
         page = first = self._call("POST", path, most_bytes=most_bytes, json=body)
@@ -110,7 +122,8 @@ class SharingClient:
 
     def _list(self, path: str, *fields: str) -> Iterator[list[str]]:
         def fetch_page() -> tuple[list[list[str]], str | None]:
-            with self._open("GET", path, params={"pageToken": token}) as response:
+            query = f"?pageToken={_escaped(token)}" if token else ""
+            with self._open("GET", path + query) as response:
                 if response.status_code == HTTPStatus.FORBIDDEN:
                     raise _refused_credentials(response)
                 _require_success(response, "Check the profile's endpoint.")
@@ -136,12 +149,11 @@ class SharingClient:
             with self._open(method, path, **content) as response:
                 _require_success(response, "Check that the table is still shared, or deselect it.")
                 version = response.headers.get("delta-table-version", "").strip()
-                granted = response.headers.get(_CAPABILITIES_HEADER, "").replace(" ", "").lower()
                 return protocol.parse_reply(
                     _lines(response, most_bytes),
                     version=int(version) if version.isdecimal() else None,
-                    end_promised="includeendstreamaction=true" in granted
-                    or response.headers.get("includeEndStreamAction", "").lower() == "true",
+                    # A metadata reply is whole once it has its metadata line.
+                    end_promised=method == "POST" and _promises_end(response),
                     earlier_head=earlier_head,
                 )
 
@@ -156,7 +168,7 @@ class SharingClient:
                 if response.status_code != HTTPStatus.UNAUTHORIZED:
                     yield response
                     return
-                if is_last_try or not self._authorization.discard_token():
+                if is_last_try or not self._authorization.discard(headers["Authorization"]):
                     raise _refused_credentials(response)
 
 
@@ -167,6 +179,14 @@ def _lines(response: requests.Response, most_bytes: int | None = None) -> Iterat
         if most_bytes is not None and received > most_bytes:
             raise LongListingError
         yield line
+
+
+def _promises_end(response: requests.Response) -> bool:
+    granted = response.headers.get(_CAPABILITIES_HEADER, "").replace(" ", "").lower()
+    return (
+        "includeendstreamaction=true" in granted
+        or response.headers.get("includeEndStreamAction", "").lower() == "true"
+    )
 
 
 def _require_success(response: requests.Response, next_step: str) -> None:
@@ -203,9 +223,13 @@ def _matcher(setting: str, wanted: Sequence[str], offered: Sequence[str]) -> Cal
     return lambda name: name.lower() in chosen
 
 
+def _escaped(text: str) -> str:
+    return quote(text, safe="", errors="surrogatepass")
+
+
 def _segment(name: str) -> str:
     """Keep a name to one path segment, even if it is `..`."""
-    text = quote(name, safe="", errors="surrogatepass")
+    text = _escaped(name)
     return text if text.strip(".") else text.replace(".", "%2E")
 
 

@@ -25,6 +25,7 @@ class Links:
         self._pinned = pinned
         self._lock = threading.Lock()
         self._fruitless_renewals = 0
+        self._renew_at: float | None = None
         self._adopt(listing)
 
     def current(self, file: SharedFile) -> SharedFile:
@@ -32,7 +33,7 @@ class Links:
         with self._lock:
             # A refresh token expires with its links, and only it can renew the same snapshot.
             if self._renew_at is not None and time.time() >= self._renew_at:
-                self._renew()
+                self._renew_early()
             if file.digest not in self._files:
                 raise SnapshotMovedError("a file left the table during the read.")
             return self._files[file.digest]
@@ -47,9 +48,16 @@ class Links:
                 self._renew()
             return True
 
-    def note_success(self) -> None:
-        """Record that storage served a request in full."""
+    def note_progress(self) -> None:
+        """Record that storage served some bytes, so the last renewal was of use."""
         self._fruitless_renewals = 0
+
+    def _renew_early(self) -> None:
+        self._renew_at = None
+        try:
+            self._renew()
+        except TableError as error:
+            logger.info("%s: keeping links that still work: %s", self._first.table.name, error)
 
     def _renew(self) -> None:
         logger.info("%s: renewing the links to its files.", self._first.table.name)
@@ -72,7 +80,7 @@ class Links:
     def _adopt(self, listing: Listing) -> None:
         self._files = {file.digest: file for file in listing.files}
         self._refresh_token = listing.refresh_token
-        self._renew_at: float | None = None
+        self._renew_at = None
         expiry_ms = listing.files[0].link_expires_ms if listing.files else None
         if listing.refresh_token and expiry_ms:
             life = min(expiry_ms, 1 << 62) / 1000 - time.time()

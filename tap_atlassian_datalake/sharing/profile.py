@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from tap_atlassian_datalake.errors import CredentialsError, SettingsError, keep_secret
-from tap_atlassian_datalake.parsing import parse_saved_object, parse_timestamp
+from tap_atlassian_datalake.parsing import parse_saved_object, parse_timestamp, saved_text
 from tap_atlassian_datalake.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def load_profile(settings: Settings) -> Profile:
     """Read the profile from whichever setting holds it."""
     if settings.profile_path:
         return parse_profile(_read_file(settings.profile_path), "the file at `profile_path`")
+    if isinstance(settings.profile, str) and _looks_like_path(settings.profile):
+        raise SettingsError("`profile` holds a path, not a profile. Move it to `profile_path`.")
     return parse_profile(settings.profile or "", "`profile`")
 
 
@@ -72,19 +74,23 @@ def parse_profile(content: str | bytes | Mapping[str, Any], source: str) -> Prof
         ) from None
 
 
+def is_token(text: str) -> bool:
+    """Tell whether text can go into a header. requests would quote it while refusing it."""
+    return bool(text) and text.isascii() and text.isprintable()
+
+
+def _looks_like_path(setting: str) -> bool:
+    """A bare token must not be shown as a path, and it has no file extension."""
+    return Path(setting.strip().strip("\"'")).suffix.lower() in {".share", ".json", ".txt"}
+
+
 def _read_file(setting: str) -> bytes:
-    if "bearertoken" in setting.lower() or "sharecredentialsversion" in setting.lower():
-        raise SettingsError(
-            "`profile_path` holds a profile's content, not a path. Move it to `profile`."
-        )
     try:
         # Unlike Path.expanduser, this leaves an unknown `~name` as it is.
         with Path(os.path.expanduser(setting)).open("rb") as file:  # noqa: PTH111
             content = file.read(MAX_PROFILE_BYTES + 1)
     except (OSError, ValueError) as error:
-        # A bare token pasted here must not be shown, and it has no file extension.
-        looks_like_path = Path(setting).suffix.lower() in {".share", ".json", ".txt"}
-        shown = f" ({setting})" if looks_like_path else ""
+        shown = f" ({setting})" if _looks_like_path(setting) else ""
         reason = error.strerror if isinstance(error, OSError) else "not a path"
         raise SettingsError(
             f"cannot read the file at `profile_path`{shown}: {reason}. "
@@ -102,12 +108,13 @@ def _build(given: Mapping[str, Any]) -> Profile:
     from delta_sharing.protocol import DeltaSharingProfile
 
     fields = {
-        name: value.strip() if isinstance(value, str) else value for name, value in given.items()
+        name: saved_text(value) if isinstance(value, str) else value
+        for name, value in given.items()
     }
-    version = str(fields.get("shareCredentialsVersion"))
-    if version not in {"1", "2"}:
-        raise ValueError("its `shareCredentialsVersion` is missing, or newer than 1 and 2")
-    kind = "bearer_token" if version == "1" else str(fields.get("type"))
+    version = fields.get("shareCredentialsVersion")
+    if version not in (1, 2, "1", "2"):
+        raise ValueError("its `shareCredentialsVersion` is neither 1 nor 2")
+    kind = "bearer_token" if int(version) == 1 else str(fields.get("type"))
     if kind not in _REQUIRED_TEXT:
         raise ValueError(f"its `type` is none of {', '.join(_REQUIRED_TEXT)}")
     try:
@@ -118,7 +125,8 @@ def _build(given: Mapping[str, Any]) -> Profile:
         raise ValueError("one of its fields has the wrong type") from None
 
     _require_credentials(credentials, kind)
-    return Profile(credentials.endpoint, kind, _expiry(fields.get("expirationTime")), credentials)
+    endpoint = credentials.endpoint.rstrip("/")
+    return Profile(endpoint, kind, _expiry(fields.get("expirationTime")), credentials)
 
 
 def _require_credentials(credentials: "DeltaSharingProfile", kind: str) -> None:
@@ -126,11 +134,10 @@ def _require_credentials(credentials: "DeltaSharingProfile", kind: str) -> None:
         value = getattr(credentials, attribute)
         if not (isinstance(value, str) and value):
             raise ValueError(f"its `{name}` is empty or not text")
+        if not (is_token(value) if kind == "bearer_token" else value.isprintable()):
+            raise ValueError(f"its `{name}` holds a line break or another stray character")
     for secret in (credentials.bearer_token, credentials.password, credentials.client_secret):
         keep_secret(secret or "")
-    token = credentials.bearer_token or ""
-    if not (token.isascii() and token.isprintable()):
-        raise ValueError("its `bearerToken` holds a line break or a character that no token has")
     _require_url(credentials.endpoint, "endpoint")
     if kind.startswith("oauth"):
         _require_url(credentials.token_endpoint, "tokenEndpoint")

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from tap_atlassian_datalake import atlassian
-from tap_atlassian_datalake.errors import TableError, TransientError
-from tap_atlassian_datalake.parsing import parse_json, parse_timestamp, shifted
+from tap_atlassian_datalake.errors import TableError, TransientError, excerpt, quoted
+from tap_atlassian_datalake.parsing import TooDeepError, parse_json, parse_timestamp, shifted
 
 T = TypeVar("T")
 
@@ -134,7 +134,7 @@ def split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     rest = b""
     for chunk in chunks:
         *lines, rest = (rest + chunk).split(b"\n")
-        if len(rest) > MAX_LINE_BYTES:
+        if max(map(len, (rest, *lines))) > MAX_LINE_BYTES:
             raise TableError(
                 f"the server sent a reply line over the limit of {MAX_LINE_BYTES >> 20} MiB. "
                 "Check that the profile's endpoint is a Delta Sharing server."
@@ -171,9 +171,10 @@ def parse_reply(
             end = _end(_field(action, "endStreamAction", dict))
         elif action.keys() & {"add", "remove", "cdf", "queryStatus", "errorCode", "error"}:
             # Passing over one of these, as over an unknown action, would lose rows.
-            raise _malformed(f"a snapshot has no place for `{next(iter(action))}`")
+            raise _malformed(f"a snapshot has no place for {quoted(list(action))}")
     if head is None or (end_promised and end is None):
         raise TransientError("the server's reply was cut short before its end-of-stream action.")
+    _require_distinct_ids(files)
     end = end or {}
     return Reply(
         head,
@@ -186,6 +187,8 @@ def parse_reply(
 def parse_page(body: bytes, *fields: str) -> tuple[list[list[str]], str | None]:
     """Read one page of a list: these fields of each item, and the next page's token."""
     page = _action(body)
+    if page.keys() & {"errorCode", "error"}:
+        raise _malformed("a list holds an error in place of its items")
     items = _optional(page, "items", list) or []
     rows = [[_field(item, name, str) for name in fields] for item in items]
     return rows, _optional(page, "nextPageToken", str)
@@ -194,9 +197,9 @@ def parse_page(body: bytes, *fields: str) -> tuple[list[list[str]], str | None]:
 def _action(line: bytes) -> dict[str, Any]:
     try:
         action = parse_json(line)
+    except TooDeepError as error:
+        raise _malformed(str(error)) from None
     except ValueError as error:
-        if "levels deep" in str(error):
-            raise _malformed(str(error)) from None
         raise TransientError(f"the server's reply was cut short or damaged: {error}.") from None
     if not isinstance(action, dict):
         raise _malformed("a line is not a JSON object")
@@ -204,9 +207,20 @@ def _action(line: bytes) -> dict[str, Any]:
 
 
 def _end(action: dict[str, Any]) -> dict[str, Any]:
-    if (message := action.get("errorMessage")) is not None:
-        raise TransientError(f"the server's reply ended in an error: {str(message).rstrip('.')}.")
+    message, status = action.get("errorMessage"), action.get("httpStatusErrorCode")
+    if message is not None or status:
+        reason = excerpt(str(message or status)).rstrip(".")
+        raise TransientError(f"the server's reply ended in an error: {reason}.")
     return action
+
+
+def _require_distinct_ids(files: list[SharedFile]) -> None:
+    """State knows a file by its digest, so the second of two that shared one would be skipped."""
+    links: dict[str, str] = {}
+    for file in files:
+        first = links.setdefault(file.digest, file.url)
+        if first != file.url and first.partition("?")[0] != file.url.partition("?")[0]:
+            raise _malformed("two files have the same id")
 
 
 def _head(

@@ -3,16 +3,19 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A signal that lands on another thread does not wake the main one, which alone can handle it.
+_WAKE_SECONDS = 0.2
+
 
 class ReadAhead(Generic[Item, Result]):
-    """Iterates over (item, future result) while later items are being fetched.
+    """Iterates over (item, finished future) while later items are being fetched.
 
     At most twice `parallel` items are held, weighing at most `budget` together with the one in
     use. An item heavier than that is fetched alone. The threads are daemons, unlike an
@@ -53,6 +56,8 @@ class ReadAhead(Generic[Item, Result]):
                 self._room -= self._weigh(job[0])
                 self._started.append(job)
                 self._jobs.put(job)
+            while not self._started[0][1].done():
+                wait([self._started[0][1]], _WAKE_SECONDS)
             job = self._started.popleft()
             yield job
             self._room += self._weigh(job[0])

@@ -71,7 +71,6 @@ class Storage:
     def _complete(self, transfer: _Transfer) -> None:
         while transfer.position < transfer.end:
             self._transport.retrying(partial(self._advance, transfer))
-        self._links.note_success()
 
     def _advance(self, transfer: _Transfer) -> None:
         """Make one request. One that breaks after some progress does not use up a retry."""
@@ -83,6 +82,8 @@ class Storage:
         except TransientError:
             if transfer.position == before:
                 raise
+        if transfer.position > before:
+            self._links.note_progress()
 
     def _request(self, transfer: _Transfer) -> None:
         file = self._links.current(transfer.file)

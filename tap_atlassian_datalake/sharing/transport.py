@@ -14,8 +14,16 @@ from urllib.parse import urlsplit
 import requests
 import tenacity
 import urllib3
+from requests.exceptions import InvalidSchema, InvalidURL
+from urllib3.exceptions import LocationValueError
 
-from tap_atlassian_datalake.errors import TableError, TransientError, redact
+from tap_atlassian_datalake.errors import (
+    SettingsError,
+    TableError,
+    TapError,
+    TransientError,
+    excerpt,
+)
 from tap_atlassian_datalake.parsing import parse_json
 from tap_atlassian_datalake.settings import Settings
 
@@ -27,8 +35,7 @@ FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 900
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_ERROR_BODY_BYTES = 16 * 1024
-_LONGEST_SERVER_MESSAGE = 600
+_ERROR_BODY_BYTES = 64 * 1024
 
 
 class _Session(requests.Session):
@@ -50,7 +57,8 @@ class Transport:
         connections = settings.max_parallel_api_calls + settings.max_parallel_downloads
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
-        self._verify = next(filter(None, map(os.environ.get, _CA_VARIABLES)), True)
+        self._ca_variable = next(filter(os.environ.get, _CA_VARIABLES), None)
+        self._verify = os.environ[self._ca_variable] if self._ca_variable else True
         self._proxies: dict[tuple[str, str], Any] = {}
         # urllib3 logs whole URLs, signatures included.
         logging.getLogger("urllib3").setLevel(logging.CRITICAL)
@@ -73,7 +81,7 @@ class Transport:
                     )
                 yield response
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            raise self._explain(error, where) from None
+            raise self._explain(error, where, url) from None
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Call until it succeeds, fails for good, or uses up `max_retries`."""
@@ -97,12 +105,15 @@ class Transport:
     def _send(
         self, method: str, url: str, headers: Mapping[str, str], content: Mapping[str, Any]
     ) -> requests.Response:
-        # Prepared outside the session, so that no .netrc entry can replace or add credentials.
-        request = requests.Request(method, url, headers=headers, **content).prepare()
-        if url.isascii() and "params" not in content:
-            # requests respells escapes, which would break a signature.
-            request.url = url
         try:
+            # Prepared outside the session and with an `auth` that does nothing, so that neither
+            # .netrc nor a user name in the URL can replace or add credentials.
+            request = requests.Request(
+                method, url, headers=headers, auth=lambda same: same, **content
+            ).prepare()
+            if url.isascii():
+                # requests respells escapes, which would break a signature.
+                request.url = url
             return self._session.send(
                 request,
                 stream=True,
@@ -112,7 +123,7 @@ class Transport:
             )
         except requests.RequestException:
             raise
-        except (OSError, ValueError) as error:  # A missing CA file, or a malformed redirect.
+        except (OSError, ValueError) as error:  # A missing CA file, or a malformed URL.
             raise requests.RequestException(str(error)) from None
 
     def _proxies_for(self, url: str) -> Any:
@@ -123,11 +134,16 @@ class Transport:
             self._proxies[origin] = requests.utils.get_environ_proxies(url) if trusted else {}
         return self._proxies[origin]
 
-    def _explain(self, error: Exception, where: str) -> TableError:
+    def _explain(self, error: Exception, where: str, url: str) -> TapError:
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
-        reason = redact(str(cause))[:_LONGEST_SERVER_MESSAGE] or type(cause).__name__
+        reason = excerpt(str(cause)).rstrip(".") or type(cause).__name__
+        if self._ca_variable and re.search(r"CA certificate bundle|\[X509", reason):
+            return SettingsError(
+                f"{self._ca_variable} names no readable certificates ({self._verify}). "
+                "Point it at a PEM file, or unset it."
+            )
         if "CERTIFICATE_VERIFY_FAILED" in reason:
             return TableError(
                 f"{where} showed a certificate that this machine does not trust: {reason}. "
@@ -136,6 +152,15 @@ class Transport:
         if isinstance(cause, TimeoutError):
             seconds = self._settings.request_timeout_seconds
             reason = f"timed out after {seconds:g} s (`request_timeout_seconds`)"
+        # A malformed proxy address is not shown: nothing says where its password ends.
+        proxy = requests.utils.select_proxy(url, self._proxies.get(urlsplit(url)[:2]))
+        if proxy and isinstance(error, (InvalidURL, InvalidSchema, LocationValueError)):
+            return SettingsError(
+                f"the proxy for {where} is not a usable address. Write HTTPS_PROXY and HTTP_PROXY "
+                "as http://user:password@host:port, with any symbols in the password escaped."
+            )
+        if proxy:
+            where += " through the proxy"
         return TransientError(
             f"the connection to {where} broke or could not be made: {reason}. "
             "Check that this machine may reach that host."
@@ -157,15 +182,18 @@ def describe(response: requests.Response) -> str:
     """Give a refusal's status and the server's own reason."""
     body = b""
     with suppress(requests.RequestException):
-        body = next(response.iter_content(_ERROR_BODY_BYTES), b"")
-    reason = redact(_reason(body))[:_LONGEST_SERVER_MESSAGE].rstrip(". ")
+        for chunk in response.iter_content(_ERROR_BODY_BYTES):
+            body += chunk
+            if len(body) >= _ERROR_BODY_BYTES:
+                break
+    reason = excerpt(_reason(body)).rstrip(". ")
     return f"{response.status_code} ({reason})" if reason else str(response.status_code)
 
 
 def _reason(body: bytes) -> str:
     with suppress(ValueError):
         if isinstance(reply := parse_json(body), dict):
-            names = ("errorCode", "error_code", "error", "message")
+            names = ("errorCode", "error_code", "error", "message", "error_description")
             return ": ".join(str(reply[name]) for name in names if reply.get(name))
     # The rest of a storage error repeats the request's signature and access key.
     code = re.search(rb"<Code>(\w+)</Code>", body)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import select
 import sys
 from typing import Any
@@ -12,6 +13,10 @@ from singer_sdk.singerlib.json import serialize_json
 
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer.stop import StopSignals
+
+# A write resumes by itself after a signal, so this bounds what a slow target must still read.
+_SLICE_BYTES = 256 * 1024
+_LINE_END = re.compile(b"\n")
 
 
 class Output(GenericSingerWriter[bytes, Message]):
@@ -31,14 +36,12 @@ class Output(GenericSingerWriter[bytes, Message]):
         self.write(self.serialize_message(message))
 
     def write(self, *pieces: bytes | memoryview) -> None:
-        """Write pieces that together are whole lines."""
+        """Write pieces that together are whole lines. A signal stops it between two of them."""
         with self.stop.deferred():
             # After a failed write, the next line would continue a broken one.
             if self._failure is None:
                 try:
-                    for piece in pieces:
-                        _write_all(memoryview(piece))
-                        self.bytes_written += len(piece)
+                    self._write_lines(pieces)
                 except BrokenPipeError:
                     self._failure = "the target closed the pipe. Its own log says why."
                 except OSError as error:
@@ -49,24 +52,39 @@ class Output(GenericSingerWriter[bytes, Message]):
             if self._failure:
                 raise OutputError(self._failure)
 
+    def _write_lines(self, pieces: tuple[bytes | memoryview, ...]) -> None:
+        finished_a_line = False
+        for piece in pieces:
+            data, done = memoryview(piece), 0
+            while done < len(data):
+                if finished_a_line:
+                    self.stop.raise_if_requested()
+                end = done + _SLICE_BYTES
+                if self.stop.requested and (line_end := _LINE_END.search(data, done, end)):
+                    end = line_end.end()
+                done += _write_some(data, done, end)
+                finished_a_line = data[done - 1] == ord("\n")
+            self.bytes_written += done
+
 
 def line(message: dict[str, Any]) -> bytes:
     """Encode one message as the SDK would."""
     return f"{serialize_json(message)}\n".encode()
 
 
-def _write_all(data: memoryview) -> None:
+def _write_some(data: memoryview, start: int, end: int) -> int:
+    """Write from `start`, and give the count: a signal or a full pipe cuts a write short."""
     # Looked up on each call, since the SDK's test runner swaps it.
     stdout = sys.stdout
     try:
         descriptor = stdout.fileno()
     except (AttributeError, io.UnsupportedOperation):
-        stdout.write(str(data, "utf-8"))
+        # All the rest, since a slice could end inside a character.
+        stdout.write(str(data[start:], "utf-8"))
         stdout.flush()
-        return
-    while data:
+        return len(data) - start
+    while True:
         try:
-            # A signal or a full pipe cuts a write short.
-            data = data[os.write(descriptor, data) :]
+            return os.write(descriptor, data[start:end])
         except BlockingIOError:  # noqa: PERF203
             select.select([], [descriptor], [])

@@ -25,22 +25,40 @@ class StopSignals:
         self._received: int | None = None
         self._received_at = 0.0
         self._depth = 0
+        self._installed = False
 
     def install(self) -> None:
         """Take over both signals."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, self._handle)
             signal.signal(signal.SIGTERM, self._handle)
+            self._installed = True
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
         """Finish this block before stopping."""
         self._depth += 1
         try:
+            # Importing polars puts a SIGINT hook in front of this one. It resumes blocked system
+            # calls, so that the handler never runs, and raises KeyboardInterrupt in its own work.
+            if self._installed:
+                self.install()
             yield
+        except KeyboardInterrupt:
+            raise Stopped(signal.SIGINT) from None
         finally:
             self._depth -= 1
-        if self._received and not self._depth:
+        if not self._depth:
+            self.raise_if_requested()
+
+    @property
+    def requested(self) -> bool:
+        """Whether a signal has come."""
+        return self._received is not None
+
+    def raise_if_requested(self) -> None:
+        """Stop here if a signal has come, even inside a deferred block."""
+        if self._received is not None:
             raise Stopped(self._received)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:

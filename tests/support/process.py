@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -102,6 +103,11 @@ class RunningTap:
         self._stderr_path = stderr_path
         self._read = []
 
+    @property
+    def stderr(self):
+        """The log so far."""
+        return self._stderr_path.read_text(errors="replace")
+
     def read_message(self):
         line = self.process.stdout.readline()
         assert line, f"the output ended:\n{_text(self._stderr_path)}"
@@ -114,18 +120,24 @@ class RunningTap:
             pass
         return message
 
+    def wait_until(self, condition):
+        """Wait for `condition()`, without reading the output."""
+        while not condition():
+            assert self.process.poll() is None, f"the tap ended:\n{self.stderr}"
+            time.sleep(0.02)
+
     def finish(self, send_signal=None):
         """Send any signal and wait for the end. The `Run` also has the lines already read."""
         if send_signal is not None:
             self.process.send_signal(send_signal)
-        if not self.process.stdout.closed:
+        if self.process.stdout and not self.process.stdout.closed:
             self._read.append(self.process.stdout.read())
         stdout = b"".join(self._read).decode(errors="surrogateescape")
         return Run(self.process.wait(), stdout, _text(self._stderr_path))
 
 
 @contextlib.contextmanager
-def start_tap(config, *args, state=None, catalog=None, env=None):
+def start_tap(config, *args, state=None, catalog=None, env=None, stdout=subprocess.PIPE):
     """Yield a `RunningTap`, which is killed when the block ends or if it hangs."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -135,7 +147,7 @@ def start_tap(config, *args, state=None, catalog=None, env=None):
             subprocess.Popen(
                 [EXECUTABLE, *arguments],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=stdout,
                 stderr=stderr,
                 env={**os.environ, **(env or {})},
             ) as process,
