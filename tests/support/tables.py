@@ -178,6 +178,11 @@ class Table:
         self._drop(lambda old: old[self.key[-1]] in names, by)
         self.commit()
 
+    def remove_where(self, doomed, by="rewrite"):
+        """Drop the rows that `doomed(row)` picks, and leave no tombstone."""
+        self._drop(doomed, by)
+        self.commit()
+
     def expire_tombstones(self, days=37):
         """Drop the tombstones that are older than this by the table's clock."""
         oldest = self.clock.now - timedelta(days=days)

@@ -1,0 +1,398 @@
+"""Histories of changes, settings and troubled syncs, played against the real tap.
+
+What is expected comes from the share and the settings, never from the tap's plan. Each exception
+to the promise is one of the limits in docs/syncing.md.
+"""
+
+import contextlib
+import copy
+import sys
+import tempfile
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import ClassVar
+from unittest import mock
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from tap_atlassian_datalake.demo.envelope import STAMP, TOMBSTONE, VERSION
+from tap_atlassian_datalake.sharing import transport
+from tap_atlassian_datalake.sync import plan
+from tests.simulation.site import (
+    ENHANCED,
+    LONGEST_COMMIT_DELAY_MINUTES,
+    THINGS,
+    WORKSPACES,
+    Site,
+    key_of,
+    row_changes,
+    table_changes,
+    time_changes,
+)
+from tests.simulation.troubles import FAULTS, Trouble, troubles
+from tests.support import catalog, faults
+from tests.support.process import run_tap_inline
+from tests.support.rows import NOW
+from tests.support.share import FaultServer
+from tests.support.target import Target, read_batch_file
+
+EMIT = "emit_activate_version_messages"
+# The first value of each is the one that a history starts with.
+SETTINGS = {
+    EMIT: [True, False],
+    "workspace_ids": [None, list(WORKSPACES[:1]), list(WORKSPACES), ["a-typo"]],
+    "start_date": [None, (NOW - timedelta(days=10)).isoformat(), NOW.isoformat()],
+    "lookback_minutes": [LONGEST_COMMIT_DELAY_MINUTES, 5 * 1440],
+    "full_resync_days": [None, 7],
+    "skip_unchanged_full_tables": [False, True],
+    "catalog": [None, "cached", "without name", "full table"],
+}
+# A run under another value of these harms the copy in a way that only its STATE could tell of.
+NEED_A_RECORD = (EMIT, "workspace_ids")
+
+_settings = st.sampled_from([(name, v) for name, values in SETTINGS.items() for v in values])
+_changes = st.lists(st.one_of(row_changes, time_changes, row_changes, table_changes), max_size=4)
+_operations = st.one_of(
+    st.tuples(st.just("change_setting"), _settings),
+    st.tuples(st.just("rewind_bookmark"), st.sampled_from([1, 600, 60 * 1440])),
+    st.tuples(st.just("lose_state"), st.sampled_from(SETTINGS["start_date"])),
+    st.tuples(st.just("cut_state_to_the_standard_keys")),
+    st.tuples(st.just("wait_for_a_full_resync")),
+    st.tuples(st.just("sync_twice")),
+)
+_sometimes = st.sampled_from([False, False, False, True])
+
+
+@dataclass(frozen=True)
+class View:
+    """One table at one moment, by key."""
+
+    live: dict
+    stamps: dict
+    superseded_tombstones: set
+
+
+class History(RuleBasedStateMachine):
+    counts: ClassVar = Counter()
+
+    def __init__(self):
+        super().__init__()
+        self.resources = contextlib.ExitStack()
+        self.site = None
+        self.settings = {name: values[0] for name, values in SETTINGS.items()}
+        self.catalog = None
+        self.columns = None
+        # By stream: the settings of its saved state, and those changed in runs that saved none.
+        self.recorded = {}
+        self.unrecorded = {THINGS: set(), ENHANCED: set()}
+        # Keys that a failed run may have left at a superseded row, with no state to say so.
+        self.stale = set()
+
+    @initialize(
+        hard_delete=st.booleans(),
+        batch_format=st.sampled_from([None, None, "jsonl", "parquet"]),
+        partitioned=st.booleans(),
+        keeps_old_files=_sometimes,
+        small_cap=_sometimes,
+    )
+    def begin(self, hard_delete, batch_format, partitioned, keeps_old_files, small_cap):
+        enter = self.resources.enter_context
+        enter(mock.patch.object(transport, "FIRST_WAIT_SECONDS", 0))
+        if small_cap:
+            enter(mock.patch.object(plan, "MAX_DELIVERED_FILES", 1))
+        self.small_cap = small_cap
+        self.share = FaultServer()
+        enter(self.share.running())
+        self.target = Target(hard_delete=hard_delete)
+        # With one download at a time, a fault meets the same request on every replay.
+        self.config = self.share.config(max_retries=1, max_parallel_downloads=1)
+        if batch_format:
+            self.config["batch_config"] = {
+                "encoding": {"format": batch_format},
+                "storage": {"root": enter(tempfile.TemporaryDirectory())},
+                "batch_size": 3,
+            }
+        self.site = Site(self.share, partitioned=partitioned, vacuum=not keeps_old_files)
+
+    def teardown(self):
+        with self.resources:
+            if self.site and sys.exc_info() == (None, None, None):
+                self.sync()
+                self.counts["histories"] += 1
+
+    @rule(changes=_changes, full_refresh=_sometimes)
+    def clean_sync(self, changes, full_refresh):
+        self.change(changes)
+        self.sync(full_refresh=full_refresh)
+
+    @rule(changes=_changes, trouble=troubles, full_refresh=_sometimes)
+    def troubled_sync(self, changes, trouble, full_refresh):
+        self.change(changes)
+        self.sync(trouble, full_refresh=full_refresh)
+
+    @rule(setting=_settings, changes=_changes, trouble=troubles)
+    def troubled_sync_under_a_new_setting(self, setting, changes, trouble):
+        self.change_setting(setting)
+        self.change(changes)
+        self.sync(trouble)
+
+    @rule(operation=_operations)
+    def operate(self, operation):
+        name, *arguments = operation
+        getattr(self, name)(*arguments)
+
+    # What people do
+
+    def change(self, changes):
+        for change in changes:
+            if not (self.state_is_standard_only and change[0] in {"add_column", "recreate"}):
+                self.site.apply(change)
+
+    def change_setting(self, setting):
+        name, value = setting
+        goes_back_unnoticed = any(
+            name in names and self.recorded[stream][name] == value
+            for stream, names in self.unrecorded.items()
+        )
+        if goes_back_unnoticed or self.state_is_standard_only:
+            return
+        self.settings[name] = value
+        if name == "catalog":
+            self.choose_catalog(value)
+
+    def choose_catalog(self, kind):
+        self.catalog = self.columns = None
+        if kind:
+            self.catalog = catalog.discover(self.config)
+            self.columns = {field["name"] for field in self.site.things.schema["fields"]}
+        if kind == "without name":
+            self.catalog = catalog.deselect_column(self.catalog, THINGS, "name")
+            self.columns.remove("name")
+        elif kind == "full table":
+            self.catalog = catalog.set_replication_method(self.catalog, THINGS, "FULL_TABLE")
+
+    def rewind_bookmark(self, minutes):
+        if value := self.saved(THINGS).get("replication_key_value"):
+            earlier = datetime.fromisoformat(value) - timedelta(minutes=minutes)
+            self.saved(THINGS)["replication_key_value"] = earlier.isoformat()
+
+    def lose_state(self, start_date):
+        self.target.state = None
+        self.recorded.clear()
+        self.unrecorded = {stream: set() for stream in self.unrecorded}
+        self.settings["start_date"] = start_date
+
+    def cut_state_to_the_standard_keys(self):
+        """Such state claims that the copy is exact up to its bookmark, so make that true first."""
+        self.sync()
+        if self.can_remove(THINGS, self.view(THINGS)):
+            keys = ("replication_key", "replication_key_value")
+            self.target.state["bookmarks"][THINGS] = {key: self.saved(THINGS)[key] for key in keys}
+
+    def wait_for_a_full_resync(self):
+        self.sync()
+        self.site.wait(8 * 1440)
+        self.change_setting(("full_resync_days", 7))
+        self.sync(repairs=self.settings["full_resync_days"] is not None)
+
+    def sync_twice(self):
+        self.sync()
+        run = self.sync()
+        is_incremental = self.settings["catalog"] != "full table"
+        if is_incremental and not (self.small_cap or self.settings["full_resync_days"]):
+            assert not _rows(run.messages, THINGS), "a quiet run sent rows"
+
+    # One sync, and what must hold after it
+
+    def sync(self, trouble=Trouble(), *, full_refresh=False, repairs=False):  # noqa: B008
+        self.site.clock.advance(seconds=1)
+        before = {stream: self.view(stream) for stream in self.site.tables}
+        held = {stream: self.copy_of(stream) for stream in before}
+        saved = {stream: copy.deepcopy(self.saved(stream)) for stream in before}
+        versions = self.site.versions()
+        run = self.run_tap(trouble, state=None if full_refresh else self.target.state)
+        received = trouble.received(self.tamper(run.messages))
+        self.target.load(received, merge_state=full_refresh)
+        after = {stream: self.view(stream) for stream in before}
+
+        if not (trouble.fault or trouble.interference):
+            assert run.exit_code == 0 or self.matches_nothing(before), run.stderr
+        assert "Traceback" not in run.stderr, run.stderr
+        exact = run.exit_code == 0 and len(received) == len(run.messages)
+        self.counts["syncs"] += 1
+        self.counts["failed or cut syncs"] += not exact
+
+        for stream in self.site.tables:
+            unsaved = trouble.states_lost and self.saved(stream) == saved[stream]
+            if stream == THINGS and not exact:
+                reads_further = full_refresh or self.recorded.get(THINGS) != self.settings
+                self.note_superseded(received, versions, forgotten=unsaved and reads_further)
+            if self.saved(stream) != saved[stream]:
+                self.recorded[stream], self.unrecorded[stream] = dict(self.settings), set()
+            elif unsaved and stream in self.recorded:
+                old = self.recorded[stream]
+                self.unrecorded[stream] |= {n for n in NEED_A_RECORD if old[n] != self.settings[n]}
+            self.require_no_loss(stream, held[stream], before[stream], after[stream])
+        if exact:
+            self.site.pinned.clear()
+            can_remove = self.can_remove(THINGS, before[THINGS])
+            if (full_refresh or repairs) and can_remove and not trouble.interference:
+                self.site.vanished.clear()
+                self.stale.clear()
+            for stream in self.site.tables:
+                # A table that changed during the run is copied as it was, or as it became.
+                wrong = self.differences(stream, before[stream])
+                assert not (wrong and self.differences(stream, after[stream])), (
+                    f"the copy of {stream} is wrong: {wrong}\n{run.stderr}"
+                )
+        return run
+
+    def tamper(self, messages):
+        """A place for the tests of the simulation itself to break the tap's output."""
+        return messages
+
+    def run_tap(self, trouble, state):
+        share, lock, running = self.share, threading.Lock(), True
+
+        def interfere():
+            # A download that was started ahead can outlive a failed run.
+            with lock:
+                if running:
+                    self.interfere(trouble)
+
+        if fault := trouble.fault:
+            storage = faults.storage_of(self.site.tables[fault.stream])
+            on = storage if fault.on_storage else faults.query_of(fault.stream)
+            skip = fault.skip if fault.on_storage else 0
+            share.inject(FAULTS[fault.name], on, times=fault.times, skip=skip)
+        if during := trouble.interference:
+            storage = faults.storage_of(self.site.tables[during.stream])
+            share.before(storage, interfere, nth=during.nth)
+        settings = {name: value for name, value in self.settings.items() if name != "catalog"}
+        run = run_tap_inline(
+            self.config | settings, state=state, catalog=self.catalog, now=self.site.clock.now
+        )
+        with lock:
+            running = False
+        share.clear_faults()
+        return run
+
+    def interfere(self, trouble):
+        may_fail = trouble.fault or trouble.messages_lost or trouble.states_lost
+        # The other table's file list may be on its way, so it is left alone.
+        stream, changes = trouble.interference.stream, trouble.interference.changes
+        for change in changes:
+            if change[0] == "compact":
+                self.site.tables[stream].compact()
+            elif (change[0] == "rebuild_enhanced") == (stream == ENHANCED) and not (
+                may_fail and change[0] == "drop_superseded"
+            ):
+                self.site.apply(change)
+        if trouble.interference.links_expire:
+            self.share.expire_links()
+
+    def note_superseded(self, received, versions, *, forgotten):
+        """A failed run may end on a superseded row. The next run must be able to find it."""
+        last = {key_of(row): row[VERSION] for row in _rows(received, THINGS)}
+        left_behind = {
+            key
+            for snapshot in (versions, self.site.versions())
+            for key, rows in snapshot.items()
+            if last.get(key) in [row[VERSION] for row in rows[:-1]]
+        }
+        self.site.pinned |= left_behind
+        self.stale |= left_behind if forgotten else set()
+
+    def require_no_loss(self, stream, held, before, after):
+        # A mistyped site must not empty the copy, so then every row counts.
+        any_site = not (self.wanted(before.stamps) or self.wanted(after.stamps))
+        live = before.live.keys() & after.live.keys() & held.keys()
+        live = (live if any_site else self.wanted(live)) - self.stale
+        lost = live - self.copy_of(stream).keys()
+        lost -= before.superseded_tombstones | after.superseded_tombstones
+        assert not lost, f"a run removed live rows of {stream}: {sorted(lost)}"
+
+    def differences(self, stream, view):
+        held = self.copy_of(stream)
+        present = self.wanted(view.stamps)
+        promised = {key for key in present if self.admits(stream, view.stamps[key])}
+        if self.can_remove(stream, view):
+            promised |= held.keys() - present - self.site.vanished
+        expected = {key: row for key, row in view.live.items() if key in present}
+        return {
+            key: {"target": held.get(key), "share": expected.get(key)}
+            for key in sorted(promised - self.stale)
+            if held.get(key) != expected.get(key)
+        }
+
+    # What the settings promise
+
+    def wanted(self, keys):
+        workspaces = self.settings["workspace_ids"]
+        return {key for key in keys if not workspaces or key[0] in workspaces}
+
+    def start_date(self, stream):
+        is_incremental = stream == THINGS and self.settings["catalog"] != "full table"
+        return self.settings["start_date"] if is_incremental else None
+
+    def admits(self, stream, stamp):
+        start_date = self.start_date(stream)
+        return not start_date or stamp >= datetime.fromisoformat(start_date)
+
+    def can_remove(self, stream, view):
+        """Whether rows that the share no longer has can be taken out of the copy."""
+        has_a_site = not self.settings["workspace_ids"] or self.wanted(view.stamps)
+        return self.settings[EMIT] and not self.start_date(stream) and has_a_site
+
+    def matches_nothing(self, views):
+        return self.settings["workspace_ids"] and not any(
+            self.admits(stream, view.stamps[key])
+            for stream, view in views.items()
+            for key in self.wanted(view.stamps)
+        )
+
+    # The share, the copy and the state
+
+    def view(self, stream):
+        table = self.site.tables[stream]
+        live = self.by_key(stream, table.live_rows())
+        if stream == ENHANCED:
+            return View(live, dict.fromkeys(live), set())
+        versions = self.site.versions()
+        return View(
+            live,
+            {key: rows[-1][STAMP] for key, rows in versions.items()},
+            {key for key, rows in versions.items() if any(row[TOMBSTONE] for row in rows[:-1])},
+        )
+
+    def copy_of(self, stream):
+        return self.by_key(stream, self.target.live_rows(stream))
+
+    def by_key(self, stream, rows):
+        columns = self.columns if stream == THINGS else None
+        return {
+            key_of(row): {name: row[name] for name in row if not columns or name in columns}
+            for row in rows
+        }
+
+    def saved(self, stream):
+        return (self.target.state or {}).get("bookmarks", {}).get(stream, {})
+
+    @property
+    def state_is_standard_only(self):
+        """Such state cannot show a change of table, columns or settings."""
+        return bool(self.saved(THINGS)) and "state_format" not in self.saved(THINGS)
+
+
+def _rows(messages, stream):
+    rows = []
+    for message in messages:
+        if message.get("stream") == stream and message["type"] == "RECORD":
+            rows.append(message["record"])
+        elif message.get("stream") == stream and message["type"] == "BATCH":
+            for url in message["manifest"]:
+                rows += read_batch_file(url, message["encoding"])
+    return rows

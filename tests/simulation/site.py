@@ -1,0 +1,162 @@
+"""The share's side of a simulated history: two tables, and what Atlassian may do to them."""
+
+from collections import defaultdict
+from datetime import timedelta
+
+from hypothesis import strategies as st
+
+from tap_atlassian_datalake.demo.envelope import ARI, STAMP, TOMBSTONE, VERSION, WORKSPACE_ID
+from tests.support.tables import ari, number, row, tombstone
+
+THINGS = "things"
+ENHANCED = "jira_issue_enhanced_table"
+WORKSPACES = ("workspace-a", "workspace-b")
+LONGEST_COMMIT_DELAY_MINUTES = 360
+TOMBSTONE_LIFE = timedelta(days=37)
+
+_entities = st.integers(0, 5)
+_ways = st.sampled_from(["rewrite", "vector", "inline"])
+_delays = st.sampled_from([0, 0, 1, 200, LONGEST_COMMIT_DELAY_MINUTES])
+
+
+def _change(name, *arguments):
+    return st.tuples(st.just(name), *arguments)
+
+
+# Each is the name of a method of `Site`, then its arguments. A negative delay is a future stamp.
+row_changes = st.one_of(
+    _change("put", _entities, _delays | st.just(-3000), _ways),
+    _change("delete", _entities, _delays, _ways),
+    _change("append_newer", _entities, st.booleans()),
+    _change("append_older", _entities, _delays, st.booleans()),
+    _change("drop_superseded", _ways),
+    _change("vanish", _entities, _ways),
+    _change("compact"),
+    _change("restamp"),
+    _change("rebuild_enhanced", st.sets(_entities)),
+)
+time_changes = _change("wait", st.sampled_from([1, 100, 400, 12 * 1440, 29 * 1440, 40 * 1440]))
+table_changes = _change("add_column") | _change("recreate", st.sets(_entities))
+
+
+def key_of(record):
+    return record[WORKSPACE_ID], record.get(ARI) or record["issue_id"]
+
+
+def _workspace(n):
+    return WORKSPACES[n % 2]
+
+
+class Site:
+    """Keeps to what the tap assumes: commits within the lookback, and versions in stamp order."""
+
+    def __init__(self, share, *, partitioned, vacuum):
+        options = {"partition_by": [WORKSPACE_ID] if partitioned else [], "vacuum": vacuum}
+        self.clock = share.clock
+        self.things = share.add_table(THINGS, **options)
+        columns = dict.fromkeys(["issue_id", WORKSPACE_ID, "name"], "string")
+        self.enhanced = share.add_table(ENHANCED, columns, metadata_columns=False, **options)
+        self.tables = {THINGS: self.things, ENHANCED: self.enhanced}
+        # Keys that left `things` with no tombstone.
+        self.vanished = set()
+        # Keys whose superseded rows must stay in the share for now.
+        self.pinned = set()
+        self._columns = ["name"]
+        self._edits = 0
+        for n, days in enumerate([50, 3, 3, 0]):
+            self.put(n, days * 1440, "rewrite")
+        self.rebuild_enhanced({0, 1, 2})
+
+    def apply(self, change):
+        name, *arguments = change
+        getattr(self, name)(*arguments)
+
+    def versions(self):
+        """The rows of each key of `things`, oldest first."""
+        rows = defaultdict(list)
+        for each in sorted(self.things.rows(), key=lambda each: each[VERSION]):
+            rows[key_of(each)].append(each)
+        return dict(rows)
+
+    def put(self, n, delay, by):
+        stamp = self.clock.ago(minutes=delay)
+        self.things.put(n, stamp=stamp, by=by, workspace_id=_workspace(n), **self._content())
+
+    def delete(self, n, delay, by):
+        if self._versions_of(n):
+            stamp = self.clock.ago(minutes=delay)
+            self.things.delete(n, stamp=stamp, by=by, workspace_id=_workspace(n))
+
+    def append_newer(self, n, deleted):
+        if rows := self._versions_of(n):
+            stamp = max(self.clock.now, rows[-1][STAMP])
+            self._append_version(rows[-1], +1, stamp, deleted)
+
+    def append_older(self, n, delay, deleted):
+        if rows := self._versions_of(n):
+            self._append_version(rows[0], -1, rows[0][STAMP] - timedelta(minutes=delay), deleted)
+
+    def drop_superseded(self, by):
+        doomed = [
+            old
+            for key, rows in self.versions().items()
+            if key not in self.pinned
+            for old in rows[:-1]
+        ]
+        self.things.remove_where(doomed.__contains__, by=by)
+
+    def vanish(self, n, by):
+        self.vanished.add((_workspace(n), ari(n)))
+        self.things.remove(n, by=by)
+
+    def compact(self):
+        for table in self.tables.values():
+            table.compact()
+
+    def restamp(self):
+        self.things.restamp()
+
+    def rebuild_enhanced(self, entities):
+        self._edits += 1
+        self.enhanced.overwrite([])
+        for n in sorted(entities):
+            issue = {"issue_id": str(n), WORKSPACE_ID: _workspace(n), "name": str(self._edits)}
+            self.enhanced.add_file([issue])
+
+    def wait(self, minutes):
+        oldest = self.clock.advance(minutes=minutes) - TOMBSTONE_LIFE
+        expired = {
+            key
+            for key, (*_, newest) in self.versions().items()
+            if newest[TOMBSTONE] and newest[STAMP] < oldest
+        }
+        if expired:
+            self.things.remove_where(lambda old: key_of(old) in expired)
+
+    def add_column(self):
+        self._columns.append(f"column_{len(self._columns)}")
+        self.things.add_column(self._columns[-1])
+
+    def recreate(self, entities):
+        """The new table's rows are stamped long before any bookmark."""
+        stamp = self.clock.ago(days=60)
+        self.things.recreate(
+            [row(n, stamp, workspace_id=_workspace(n), **self._content()) for n in sorted(entities)]
+        )
+
+    def _versions_of(self, n):
+        return self.versions().get((_workspace(n), ari(n)))
+
+    def _append_version(self, neighbour, step, stamp, deleted):
+        n = number(neighbour)
+        place = {
+            "version": neighbour[VERSION] + step,
+            "generation": neighbour["envelope_fields_generation_counter"],
+            "workspace_id": _workspace(n),
+        }
+        new = tombstone(n, stamp, **place) if deleted else row(n, stamp, **place, **self._content())
+        self.things.append([new])
+
+    def _content(self):
+        self._edits += 1
+        return dict.fromkeys(self._columns, f"edit {self._edits}")

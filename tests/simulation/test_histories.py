@@ -1,0 +1,50 @@
+"""For a long run: SIMULATION_HISTORIES=2000 SIMULATION_SEED=7 pytest -s tests/simulation."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tap_atlassian_datalake.sync import plan
+from tests.simulation.machine import History
+
+HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "25"))
+SEED = int(os.environ.get("SIMULATION_SEED", "0"))
+
+
+def simulate(machine, histories, with_seed=0):
+    options = settings(
+        max_examples=histories,
+        stateful_step_count=7,
+        deadline=None,
+        database=None,
+        # A history is short, and shrinking one would take thousands of syncs.
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(with_seed)(lambda: machine()), settings=options)  # noqa: PLW0108
+
+
+def test_the_copy_is_exact_after_any_history():
+    History.counts.clear()
+    simulate(History, HISTORIES, SEED)
+    print(dict(History.counts))  # noqa: T201
+    assert History.counts["histories"] >= HISTORIES
+
+
+def test_the_simulation_catches_a_tap_without_a_lookback(monkeypatch):
+    monkeypatch.setattr(plan, "_look_back", lambda value, settings, now: value)
+    with pytest.raises(AssertionError, match="the copy of things is wrong"):
+        simulate(History, 300)
+
+
+def test_the_simulation_catches_an_activation_sent_before_the_rows():
+    class ActivatesFirst(History):
+        def tamper(self, messages):
+            first = {"SCHEMA": 0, "ACTIVATE_VERSION": 1}
+            return sorted(messages, key=lambda message: first.get(message["type"], 2))
+
+    with pytest.raises(AssertionError, match="a run removed live rows"):
+        simulate(ActivatesFirst, 300)
