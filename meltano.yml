@@ -1,0 +1,152 @@
+requires_meltano: ">=4.4"
+default_environment: demo
+send_anonymous_usage_stats: false
+cli:
+  disable_version_check: true
+
+# State sits beside the DuckDB files, so removing output/ starts afresh instead of leaving a
+# bookmark with no rows behind it. This also creates output/, which target-duckdb does not.
+state_backend:
+  uri: file://${MELTANO_PROJECT_ROOT}/output/state
+
+# Meltano keeps one state per environment and loader. Each such pair has tables of its own here,
+# because two states that load one table delete each other's rows.
+environments:
+- name: demo
+  env:
+    # Credentials meant for production may be in .env, and the tap takes only one source.
+    TAP_ATLASSIAN_DATALAKE_PROFILE: ""
+    TAP_ATLASSIAN_DATALAKE_PROFILE_PATH: ""
+  config:
+    plugins:
+      extractors:
+      - name: tap-atlassian-datalake
+        config:
+          demo: true
+          # Accounts belong to no site, and target-duckdb cannot store an empty key column.
+          stream_maps:
+            atlassian_account:
+              __key_properties__: [envelope_fields_resource_ari_value]
+      loaders:
+      - name: target-postgres
+        config:
+          default_target_schema: atlassian_demo
+
+- name: production
+  config:
+    plugins:
+      loaders:
+      - name: target-postgres
+        config:
+          default_target_schema: atlassian
+
+# Production by way of BATCH files, which target-postgres loads without validating each row.
+# Nothing removes the files: delete output/batches after a run.
+- name: fast-load
+  config:
+    plugins:
+      extractors:
+      - name: tap-atlassian-datalake
+        config:
+          batch_config:
+            encoding:
+              format: jsonl
+              compression: gzip
+            storage:
+              root: ${MELTANO_PROJECT_ROOT}/output/batches
+      loaders:
+      - name: target-postgres
+        config:
+          default_target_schema: atlassian_fast_load
+
+# A plugin that has a namespace is defined here, so Meltano asks the Hub for nothing.
+plugins:
+  extractors:
+  - name: tap-atlassian-datalake
+    namespace: tap_atlassian_datalake
+    pip_url: -e .
+    executable: tap-atlassian-datalake
+    capabilities:
+    - about
+    - activate-version
+    - batch
+    - catalog
+    - discover
+    - schema-flattening
+    - state
+    - stream-maps
+    - structured-logging
+    # A cached catalog hides new tables and columns.
+    use_cached_catalog: false
+    # docs/settings.md gives their meanings and defaults.
+    settings:
+    - {name: profile_path}
+    # Not an object: Meltano prints a malformed object, token included, in its traceback.
+    - {name: profile, kind: string, sensitive: true}
+    - {name: demo, kind: boolean}
+    - {name: shares, kind: array}
+    - {name: schemas, kind: array}
+    - name: stream_naming
+      kind: options
+      options: [{value: table}, {value: schema_table}, {value: share_schema_table}]
+    - {name: start_date, kind: date_iso8601}
+    - {name: lookback_minutes, kind: integer}
+    - {name: max_sync_gap_days, kind: decimal}
+    - {name: full_resync_days, kind: decimal}
+    - {name: workspace_ids, kind: array}
+    - {name: emit_activate_version_messages, kind: boolean}
+    - {name: skip_unchanged_full_tables, kind: boolean}
+    - name: on_duplicate_key
+      kind: options
+      options: [{value: fail}, {value: warn}]
+    - {name: request_timeout_seconds, kind: decimal}
+    - {name: max_retries, kind: integer}
+    - {name: max_parallel_downloads, kind: integer}
+    - name: batch_config.encoding.format
+      kind: options
+      options: [{value: jsonl}, {value: parquet}]
+    - name: batch_config.encoding.compression
+      kind: options
+      options: [{value: gzip}, {value: none}]
+    - {name: batch_config.storage.root}
+    - {name: batch_config.storage.prefix}
+    - {name: batch_config.storage.params, kind: object, sensitive: true}
+    - {name: batch_config.batch_size, kind: integer}
+    - {name: stream_maps, kind: object}
+    - {name: stream_map_config, kind: object}
+    - {name: faker_config.seed}
+    - {name: faker_config.locale}
+    - {name: flattening_enabled, kind: boolean}
+    - {name: flattening_max_depth, kind: integer}
+    - {name: flattening_max_key_length, kind: integer}
+    - {name: flattening_separator}
+
+  loaders:
+  - name: target-postgres
+    namespace: target_postgres
+    pip_url: meltanolabs-target-postgres==0.8.1
+    executable: target-postgres
+    settings:
+    - {name: host, value: localhost}
+    - {name: port, kind: integer, value: 5432}
+    - {name: user}
+    - {name: password, sensitive: true}
+    - {name: database}
+    - {name: sqlalchemy_url, sensitive: true}
+    - {name: default_target_schema}
+    - {name: hard_delete, kind: boolean, value: true}
+    - {name: batch_size_rows, kind: integer}
+    - {name: batch_config, kind: object, sensitive: true}
+    env:
+      # The target's columns have no time zone, so the session's zone would shift every timestamp.
+      PGTZ: UTC
+
+  - name: target-duckdb
+    namespace: target_duckdb
+    # With duckdb 1.4.1 and 2.0.1 this target silently drops the first row of a batch.
+    pip_url: target-duckdb==0.8.0 duckdb==1.1.3
+    executable: target-duckdb
+    settings:
+    - {name: path, value: "${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb"}
+    - {name: default_target_schema, value: atlassian}
+    - {name: hard_delete, kind: boolean, value: true}
