@@ -5,6 +5,7 @@ import pytest
 
 from tap_atlassian_datalake.sharing.profile import MAX_PROFILE_BYTES
 from tests.sharing.checks import assert_copies, assert_no_secrets, failure, sync
+from tests.support.target import Target
 
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -21,6 +22,7 @@ PASTED = {
     "raw-newline-after-values": lambda text: text.replace('",', '\r\n",'),
     "zero-width-space-after-values": lambda text: text.replace('",', '\u200b",'),
     "version-as-text": lambda text: text.replace(": 1,", ': "1",'),
+    "version-with-a-point": lambda text: text.replace(": 1,", ": 1.0,"),
     "trailing-slashes": lambda text: text.replace("/delta-sharing", "/delta-sharing//"),
 }
 MALFORMED = {
@@ -116,3 +118,10 @@ def test_revoked_profile_gets_one_line_and_no_retry(share, table):
     assert len(share.requests) == 1
     assert profile["bearerToken"] not in run.stderr
     assert run.stdout == ""
+
+
+def test_new_credentials_go_on_from_the_same_state(share, table):
+    target = Target()
+    sync(share, target).ok()
+    share.token = "rotated-token"
+    assert not assert_copies(share, table, target).records()

@@ -1,0 +1,90 @@
+"""The troubleshooting and credentials pages say what the tap does."""
+
+import ast
+import hashlib
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+import tap_atlassian_datalake
+from tap_atlassian_datalake import parsing
+from tap_atlassian_datalake.delta import reader, schema
+from tap_atlassian_datalake.sharing import profile, protocol, transport
+from tests.sharing.checks import sync
+from tests.support.process import run_tap_inline
+from tests.support.tables import row
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
+
+
+def yaml_example(name):
+    (example,) = re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL)
+    return yaml.safe_load(example)
+
+
+def test_quoted_messages_still_occur_in_the_source():
+    texts = [
+        node.value
+        for path in Path(tap_atlassian_datalake.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    cells = re.findall(r"^\| (`.*?`) \|", page("troubleshooting.md"), re.MULTILINE)
+    quotes = re.findall(r"`(.*?)`", " ".join(cells))
+    fragments = [fragment for quote in quotes for fragment in quote.split(" … ")]
+    assert len(fragments) > 50
+    assert [each for each in fragments if not any(each in text for text in texts)] == []
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        f"reply | {protocol.MAX_LINE_BYTES >> 20} MiB",
+        f"file | {profile.MAX_PROFILE_BYTES >> 20} MiB",
+        f"state | {parsing.MAX_NESTING} levels",
+        f"type | {schema.MAX_TYPE_DEPTH} levels",
+        f"retries | {transport.LONGEST_WAIT_SECONDS} s",
+        f"up to {transport.LONGEST_RETRY_AFTER_SECONDS} s",
+        f"target | {reader.READ_AHEAD_BYTES >> 20} MiB",
+    ],
+)
+def test_stated_limit_is_the_one_in_force(limit):
+    assert limit in page("troubleshooting.md")
+
+
+def test_wrong_command_line_exits_2():
+    assert run_tap_inline(None, "--no-such-flag").exit_code == 2
+
+
+def test_renaming_map_shortens_a_table_and_a_column(share):
+    share.add_table("the_long_table_name").put(1)
+    share.add_table("another_table", {"the_long_column_name": "string"}).put(
+        1, the_long_column_name="kept"
+    )
+    run = sync(share, **yaml_example("troubleshooting.md")).ok()
+    assert len(run.records("short_table")) == 1
+    (record,) = run.records("another_table")
+    assert record["short_column"] == "kept"
+    assert "the_long_column_name" not in record
+
+
+def test_masking_map_hides_the_samples_people():
+    run = run_tap_inline({"demo": True, **yaml_example("credentials.md")}).ok()
+    accounts = run.records("atlassian_account")
+    assert hashlib.sha256(b"user1@example.com").hexdigest() in {each["email"] for each in accounts}
+    assert not any("name" in each for each in accounts)
+    assert "@example.com" not in run.stdout
+
+
+def test_masking_map_allows_for_nulls_and_tombstones(share):
+    table = share.add_table("atlassian_account", {"email": "string", "name": "string"})
+    table.add_file([row(1, email=None), row(2, email="gone@example.com")])
+    table.delete(2)
+    records = sync(share, **yaml_example("credentials.md")).ok().records()
+    assert [record.get("email") for record in records] == [None, None]
