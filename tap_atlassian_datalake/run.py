@@ -30,7 +30,7 @@ def sync_streams(streams: Sequence[TableStream], pipeline: Pipeline) -> bool:
     outcomes = dict.fromkeys(tallies, "not started")
     try:
         _sync_in_turn(streams, pipeline, outcomes)
-    except Stopped:
+    except (Stopped, KeyboardInterrupt):
         log_summary(tallies, source.started_at, outcomes)
         raise
     log_summary(tallies, source.started_at, outcomes)

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -80,7 +81,7 @@ def _fill(source: Source, stream: TableStream, row: AuditRow) -> None:
     row.newest_stamp, row.count_sql = census.newest_stamp, count_sql(stream)
     problems = []
     if row.tied_keys:
-        problems.append(f"{row.tied_keys:,} of its values belong to rows of the same version")
+        problems.append(f"rows of the same version share {row.tied_keys:,} of its values")
     if row.null_keys:
         problems.append(f"it is null in {layout.counted(row.null_keys, 'row')}")
     if problems:
@@ -164,9 +165,8 @@ def _take_census(source: Source, spec: StreamSpec) -> _Census:
 
 
 def _key_batches(source: Source, spec: StreamSpec, tally: Tally) -> Iterator[pa.RecordBatch]:
-    snapshot = open_snapshot(source, spec, Bookmark())
-    if not isinstance(snapshot, Snapshot):
-        raise TypeError("a stream without state is always read")
+    # Without state, no table is skipped.
+    snapshot = cast("Snapshot", open_snapshot(source, spec, Bookmark()))
     roles, files = spec.roles, snapshot.files.to_read
     columns = spec.fields(*snapshot.rules.needed_columns, roles.workspace, *roles.order)
     # A table with no key and no metadata still needs a column by which to count its rows.
@@ -176,20 +176,29 @@ def _key_batches(source: Source, spec: StreamSpec, tally: Tally) -> Iterator[pa.
     tally.bytes_to_read = sum(file.size for file in files)
     try:
         for file, batches in read_files(snapshot.storage, files, scan, snapshot.parallel):
-            for admitted in map(rules.admit, batches):
-                tally.rows += admitted.batch.num_rows
-                yield admitted.batch
-            tally.bytes_read += file.size
+            file_end = tally.bytes_read + file.size
+            for batch in batches:
+                yield rules.admit(batch).batch
+                tally.rows += batch.num_rows
+                if file.row_count:
+                    tally.bytes_read += file.size * batch.num_rows // file.row_count
+            tally.bytes_read = file_end
     finally:
         snapshot.storage.abandon()
 
 
 def _table(rows: Sequence[AuditRow]) -> str:
+    counts = (">Live", ">Tombstones", ">Dup. keys", ">Null keys")
     return layout.table(
-        ("Stream", ">Live rows", ">Tombstones", ">Dup. keys", ">Null keys", "Newest stamp"),
+        ("Stream", *counts, "Newest stamp", ""),
         (
-            (r.stream, r.live_rows, r.tombstones, r.duplicate_keys, r.null_keys, r.newest_stamp)
-            for r in rows
+            (
+                row.stream,
+                *(row.live_rows, row.tombstones, row.duplicate_keys, row.null_keys),
+                row.newest_stamp,
+                layout.ERROR if row.error else "",
+            )
+            for row in rows
         ),
     )
 

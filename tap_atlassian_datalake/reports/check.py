@@ -19,6 +19,7 @@ from tap_atlassian_datalake.sync.snapshot import Source
 
 _PARQUET_MAGIC = b"PAR1"
 _LABEL_WIDTH = len("Credentials  ")
+_WIDEST_LIST = len("Reader features")
 
 
 @dataclass
@@ -167,29 +168,34 @@ def _validity(credentials: _Credentials, now: datetime) -> str:
 
 def _line(label: str, step: _Step, detail: str) -> str:
     verdict = {True: "ok", False: "failed", None: "not checked"}[step.ok]
-    text = f"{label:{_LABEL_WIDTH}}{verdict}"
-    text += f": {detail}" if detail else ""
-    text += f"{'; ' if detail else ': '}{step.error}" if step.error else ""
-    return layout.paragraph(text, _LABEL_WIDTH)
+    first, *rest = [*filter(None, (step.error, detail))] or [""]
+    lines = [f"{label:{_LABEL_WIDTH}}{verdict}{first and ': '}{first}"]
+    lines += [f"{'':{_LABEL_WIDTH}}({text})" for text in rest]
+    return "\n".join(layout.paragraph(line, _LABEL_WIDTH) for line in lines)
 
 
 def _tables(rows: Sequence[CheckRow]) -> str:
-    """Atlassian's key is too long for a column and most tables share it, so keys get numbers."""
     if not rows:
         return ""
-    keys = list(dict.fromkeys(row.key for row in rows if row.key))
+    footnotes: dict[str, str] = {}
+
+    def listed(names: Sequence[str] | None) -> str | None:
+        """A long list, such as the key that most tables share, goes below the table."""
+        text = ", ".join(names or ())
+        if len(text) > _WIDEST_LIST:
+            return footnotes.setdefault(text, f"[{len(footnotes) + 1}]")
+        return text or None
+
     table = layout.table(
         ("Stream", "Method", "Key", "Partitions", "Reader features"),
-        (
+        [
             (
                 row.stream,
-                "ERROR" if row.error else row.method,
-                f"[{keys.index(row.key) + 1}]" if row.key else None,
-                ", ".join(row.partitions or ()) or None,
-                ", ".join(row.reader_features or ()) or None,
+                layout.ERROR if row.error else row.method,
+                *map(listed, (row.key, row.partitions, row.reader_features)),
             )
             for row in rows
-        ),
+        ],
     )
-    legend = (layout.paragraph(f"[{n}] {', '.join(key)}") for n, key in enumerate(keys, start=1))
+    legend = (layout.paragraph(f"{mark} {text}") for text, mark in footnotes.items())
     return layout.sections(table, "\n".join(legend))

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timezone
 
-WIDTH = 100
-UNKNOWN = "-"
+ERROR = "ERROR"
 
+_WIDTH = 100
 _SIZE_STEP = 1000
 _DURATION_UNITS = (("years", 31_556_952), ("days", 86_400), ("h", 3600), ("min", 60))
 
@@ -30,7 +30,7 @@ def paragraph(text: str, indent: int = 2) -> str:
     """Wrap text, indenting the lines after the first. Hosts and names stay in one piece."""
     return textwrap.fill(
         printable(text),
-        WIDTH,
+        _WIDTH,
         subsequent_indent=" " * indent,
         break_long_words=False,
         break_on_hyphens=False,
@@ -75,7 +75,7 @@ def moment(when: datetime) -> str:
 def _cell(value: object) -> str:
     match value:
         case None:
-            return UNKNOWN
+            return "-"
         case int():
             return f"{value:,}"
         case datetime():

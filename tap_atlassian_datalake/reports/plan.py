@@ -65,7 +65,7 @@ def _total(counts: Sequence[int | None]) -> int | None:
 def _table(rows: Sequence[PlanRow]) -> str:
     planned = [row for row in rows if not row.error]
     lines: list[Sequence[object]] = [
-        (row.stream, "ERROR", None, None, None, None)
+        (row.stream, layout.ERROR, None, None, None, None)
         if row.error
         else (
             row.stream,
