@@ -29,16 +29,19 @@ def map_with(original: pa.Array, keys: pa.Array, items: pa.Array) -> pa.Array:
 
 
 def convert_leaves(array: pa.Array, leaf: Convert, map_keys: Convert) -> pa.Array:
-    """Apply `leaf` to the plain values at every depth, and `map_keys` to the keys of maps."""
+    """Apply `leaf` to the values without parts at every depth, and `map_keys` to maps' keys."""
     kind = array.type
+    if not kind.num_fields:
+        return leaf(array)
     if pa.types.is_struct(kind):
         members = [convert_leaves(member, leaf, map_keys) for member in array.flatten()]
         return struct_with(array, kind.names, members)
+    if array.offsets[-1].as_py() - array.offsets[0].as_py() < len(array.values):
+        # A slice still holds all of its parent's values.
+        array = pa.concat_arrays([array])
     if pa.types.is_map(kind):
         return map_with(array, map_keys(array.keys), convert_leaves(array.items, leaf, map_keys))
-    if pa.types.is_list(kind):
-        return list_with(array, convert_leaves(array.values, leaf, map_keys))
-    return leaf(array)
+    return list_with(array, convert_leaves(array.values, leaf, map_keys))
 
 
 def _around(original: pa.Array, new_type: pa.DataType, child: pa.Array) -> pa.Array:

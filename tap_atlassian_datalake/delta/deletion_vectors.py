@@ -72,7 +72,7 @@ def _native_positions(body: bytes) -> BitMap64:
     # A second bitmap would mean a file of over four billion rows.
     if magic != _NATIVE_MAGIC or count != 1:
         raise ValueError(magic)
-    return BitMap64(BitMap.deserialize(body[12 : 12 + size]).to_array())
+    return BitMap64(iter(BitMap.deserialize(body[12 : 12 + size])))
 
 
 def _damaged(problem: str) -> TableError:

@@ -1,26 +1,34 @@
 """Parquet on local disk, decoded in batches of bounded size."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tap_atlassian_datalake.parsing import EPOCH
 
 BATCH_BYTES = 8 * 1024 * 1024
+# What one column may add to a batch before the reader slows down to avoid it.
+_SURPRISE_BYTES = 4 * BATCH_BYTES
+_DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 _MOST_BATCH_ROWS = 65_536
 _CAUTIOUS_BATCH_ROWS = 16
+_SEARCH_ROWS = 1024
 _GROWTH = 16
 _READ_BUFFER_BYTES = 256 * 1024
 
 
 class ParquetReader:
-    """One open file. Top-level columns are named by their index in `schema`."""
+    """One open file. Columns are named by leaf index, as pyarrow reads a dot as nesting."""
 
     def __init__(self, source: IO[bytes]) -> None:
-        self._file = pq.ParquetFile(
+        self._open = partial(
+            pq.ParquetFile,
             source,
             # Without a buffer size, a column's whole chunk is read at once.
             buffer_size=_READ_BUFFER_BYTES,
@@ -30,26 +38,26 @@ class ParquetReader:
             page_checksum_verification=True,
             arrow_extensions_enabled=False,
         )
+        self._file = self._open()
         self._metadata = self._file.metadata
         self.schema = list(self._file.schema_arrow)
         self.row_count: int = self._metadata.num_rows
+        # A file that Arrow wrote may ask for dictionary arrays, whose size says nothing.
+        self._keeps_dictionaries = any("dictionary<" in str(field.type) for field in self.schema)
 
-    def row_groups(self, stamp: int | None, lower_bound: datetime | None) -> list[int]:
+    def row_groups(self, stamp_leaf: int | None, lower_bound: datetime | None) -> list[int]:
         """List the row groups that may hold a row which the bound admits."""
         groups = list(range(self._metadata.num_row_groups))
-        if stamp is None or lower_bound is None:
+        if stamp_leaf is None or lower_bound is None:
             return groups
-        if not pa.types.is_timestamp(self.schema[stamp].type):
-            return groups
-        (leaf,) = self._leaves([stamp])
         bound = (lower_bound - EPOCH) // timedelta(microseconds=1)
-        return [group for group in groups if not self._ends_before(group, leaf, bound)]
+        return [group for group in groups if not self._ends_before(group, stamp_leaf, bound)]
 
-    def byte_ranges(self, columns: Sequence[int], groups: Sequence[int]) -> list[tuple[int, int]]:
+    def byte_ranges(self, leaves: Sequence[int], groups: Sequence[int]) -> list[tuple[int, int]]:
         """Give the parts of the file that hold these columns of these row groups."""
-        ranges, leaves = [], self._leaves(columns)
-        for group in map(self._metadata.row_group, groups):
-            for chunk in map(group.column, leaves):
+        ranges = []
+        for group in groups:
+            for chunk in self._chunks(group, leaves).values():
                 # An offset of 0 means that there is no such page.
                 offsets = (chunk.dictionary_page_offset, chunk.data_page_offset)
                 start = min(filter(None, offsets), default=0)
@@ -57,49 +65,89 @@ class ParquetReader:
         return sorted(ranges)
 
     def batches(
-        self, columns: Sequence[int], groups: Sequence[int]
+        self, leaves: Sequence[int], groups: Sequence[int]
     ) -> Iterator[tuple[int, pa.RecordBatch]]:
         """Yield each batch with its first row's position. Columns come in the file's order."""
-        wanted, leaves, first_row = set(groups), self._leaves(columns), 0
+        wanted, first_row = set(groups), 0
         for group in range(self._metadata.num_row_groups):
             rows = self._metadata.row_group(group).num_rows
             if group in wanted and rows:
                 position = first_row
-                for batch in self._decode(group, leaves):
+                for batch in self._decode(group, list(leaves)):
                     yield position, batch
                     position += batch.num_rows
                 if position != first_row + rows:
                     raise pa.ArrowInvalid("a row group holds fewer rows than its footer says")
             first_row += rows
+        if first_row != self.row_count:
+            raise pa.ArrowInvalid("its row groups do not hold the rows that its footer says")
 
     def _decode(self, group: int, leaves: list[int]) -> Iterator[pa.RecordBatch]:
         """Start small and follow the rows' real size: encoded sizes hide repeated values."""
-        reader, metadata = self._file.reader, self._metadata.row_group(group)
-        rows_left = metadata.num_rows
-        bytes_left = sum(metadata.column(leaf).total_uncompressed_size for leaf in leaves)
+        reader, rows_left = self._file.reader, self._metadata.row_group(group).num_rows
+        chunks = self._chunks(group, leaves)
+        most_rows = self._most_rows(group, chunks)
+        # Only a column this large can hold a run of huge values that is worth a slow read.
+        paths, bytes_left = reader.column_paths, Counter[str]()
+        for leaf, chunk in chunks.items():
+            bytes_left[paths[leaf][0]] += chunk.total_uncompressed_size
+        large = [name for name, size in bytes_left.items() if size > _SURPRISE_BYTES]
         # No threads: they cost more CPU than they save, and pyarrow can abort at exit after
         # reading a Python file from them.
-        for batch in reader.iter_batches(_CAUTIOUS_BATCH_ROWS, [group], leaves, use_threads=False):
+        first_rows = min(_CAUTIOUS_BATCH_ROWS, most_rows)
+        for stored in reader.iter_batches(first_rows, [group], leaves, use_threads=False):
+            batch = _without_dictionaries(stored) if self._keeps_dictionaries else stored
             size = batch.get_total_buffer_size()
-            row_bytes = max(size / batch.num_rows, 1)
             rows_left -= batch.num_rows
-            bytes_left -= size
-            if bytes_left > 2 * rows_left * row_bytes + 4 * BATCH_BYTES:
-                # Much larger rows lie ahead, and nothing says where.
-                rows = min(_CAUTIOUS_BATCH_ROWS, int(BATCH_BYTES / row_bytes))
-            else:
-                rows = min(_GROWTH * batch.num_rows, int(BATCH_BYTES / row_bytes))
-            reader.set_batch_size(min(max(rows, 1), _MOST_BATCH_ROWS))
-            yield batch
+            rows = min(_GROWTH * batch.num_rows, BATCH_BYTES * batch.num_rows // max(size, 1))
+            for name in large:
+                taken = batch[name].nbytes
+                bytes_left[name] -= taken
+                if bytes_left[name] > 2 * rows_left * taken / batch.num_rows + _SURPRISE_BYTES:
+                    # Much larger rows lie ahead, and nothing says where.
+                    rows = min(rows, _CAUTIOUS_BATCH_ROWS)
+            reader.set_batch_size(min(max(rows, 1), most_rows))
+            yield from _cut_to_size(batch) if size > 2 * BATCH_BYTES else (batch,)
 
-    def _leaves(self, columns: Sequence[int]) -> list[int]:
-        """Select by leaf index, since pyarrow reads a dot in a column's name as nesting."""
-        names = {self.schema[column].name for column in columns}
-        paths = self._file.reader.column_paths
-        return [leaf for leaf, path in enumerate(paths) if path[0] in names]
+    def _chunks(self, group: int, leaves: Sequence[int]) -> dict[int, pq.ColumnChunkMetaData]:
+        # On a damaged footer `column` aborts the process. A read of no rows raises instead.
+        if leaves:
+            next(self._file.reader.iter_batches(0, [group], leaves, use_threads=False), None)
+        return {leaf: self._metadata.row_group(group).column(leaf) for leaf in leaves}
+
+    def _most_rows(self, group: int, chunks: Mapping[int, pq.ColumnChunkMetaData]) -> int:
+        """Bound a batch by the longest dictionary value, as repeats of it take no room on disk."""
+        rows = min(self._metadata.row_group(group).num_rows, _MOST_BATCH_ROWS)
+        leaves = [
+            leaf
+            for leaf, chunk in chunks.items()
+            if chunk.physical_type == "BYTE_ARRAY"
+            and _DICTIONARY_ENCODINGS.intersection(chunk.encodings)
+            and chunk.total_uncompressed_size * rows > _SURPRISE_BYTES
+        ]
+        schema = self._metadata.schema
+        in_lists = [leaf for leaf in leaves if schema.column(leaf).max_repetition_level]
+        # Read as a dictionary array, a column's first row brings the whole dictionary.
+        longest = self._longest_value(group, [leaf for leaf in leaves if leaf not in in_lists], 1)
+        for leaf in in_lists:
+            # In a list it takes the first row that is not empty.
+            is_large = chunks[leaf].total_uncompressed_size > _SURPRISE_BYTES
+            step = _CAUTIOUS_BATCH_ROWS if is_large else _SEARCH_ROWS
+            longest = max(longest, self._longest_value(group, [leaf], step))
+        return max(1, min(_SURPRISE_BYTES // max(longest, 1), _MOST_BATCH_ROWS))
+
+    def _longest_value(self, group: int, leaves: list[int], step: int) -> int:
+        if leaves:
+            reader = self._open(metadata=self._metadata, read_dictionary=leaves).reader
+            for batch in reader.iter_batches(step, [group], leaves, use_threads=False):
+                found = [values for column in batch.columns for values in _dictionaries(column)]
+                if step == 1 or any(map(len, found)):
+                    lengths = (pc.max(pc.binary_length(values)).as_py() for values in found)
+                    return max(filter(None, lengths), default=0)
+        return 0
 
     def _ends_before(self, group: int, leaf: int, bound: int) -> bool:
-        chunk = self._metadata.row_group(group).column(leaf)
+        chunk = self._chunks(group, [leaf])[leaf]
         # INT96 statistics are ordered as bytes, and a row with a null stamp must be sent.
         stats = chunk.statistics if chunk.physical_type == "INT64" else None
         if not (stats and stats.has_min_max and stats.has_null_count) or stats.null_count:
@@ -110,6 +158,44 @@ class ParquetReader:
         if "nanoseconds" in unit:
             return bool(stats.max_raw // 1000 + 1 < bound)
         return "microseconds" in unit and bool(stats.max_raw < bound)
+
+
+def _dictionaries(array: pa.Array) -> Iterator[pa.Array]:
+    if pa.types.is_dictionary(array.type):
+        yield array.dictionary
+    elif pa.types.is_struct(array.type):
+        for member in array.flatten():
+            yield from _dictionaries(member)
+    elif array.type.num_fields:
+        yield from _dictionaries(array.values)
+
+
+def _without_dictionaries(batch: pa.RecordBatch) -> pa.RecordBatch:
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return kind.value_type
+        # Fields keep their metadata, which holds the ids of column mapping.
+        fields = [f.with_type(plain(f.type)) for f in map(kind.field, range(kind.num_fields))]
+        if pa.types.is_struct(kind):
+            return pa.struct(fields)
+        if pa.types.is_map(kind):
+            return pa.map_(*fields[0].type)
+        is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+        return pa.list_(fields[0]) if is_list else kind
+
+    columns = [column.cast(plain(column.type)) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names) if columns else batch
+
+
+def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Halve a batch that came out too large, since each later step makes copies of it."""
+    if batch.num_rows == 1 or batch.nbytes <= BATCH_BYTES:
+        # A mere slice would keep, and be measured by, the whole batch's buffers.
+        yield pa.concat_batches([batch])
+        return
+    half = batch.num_rows // 2
+    yield from _cut_to_size(batch.slice(0, half))
+    yield from _cut_to_size(batch.slice(half))
 
 
 def coalesced(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -14,7 +14,9 @@ from tap_atlassian_datalake.sharing.protocol import SharedFile
 def partition_value(file: SharedFile, column: Field) -> pa.Scalar | None:
     """Give the value that all the file's rows have in a column, if the file list states one."""
     stated = {name.lower(): text for name, text in file.partition_values.items()}
-    for name in (column.physical_name.lower(), column.name.lower()):
+    # After a rename, any other column's name may be the physical name of a partition column.
+    names = [column.physical_name, *([column.name] if column.is_partition else [])]
+    for name in map(str.lower, names):
         if name in stated:
             return parse_partition_value(stated[name], column)
     return None

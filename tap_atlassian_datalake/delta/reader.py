@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyroaring import BitMap64
 
 from tap_atlassian_datalake.delta import deletion_vectors
-from tap_atlassian_datalake.delta.conform import conform, find_field
+from tap_atlassian_datalake.delta.conform import conform, find_field, needed_leaves
 from tap_atlassian_datalake.delta.parquet import ParquetReader, coalesced
 from tap_atlassian_datalake.delta.partitions import partition_value
 from tap_atlassian_datalake.delta.schema import Field, arrow_type
@@ -99,10 +99,12 @@ def _download_parts(storage: Storage, scan: Scan, file: SharedFile, content: IO[
     content.flush()
     with _parquet_errors():
         reader = ParquetReader(content)
-        stored, groups = _select(reader, scan)
-        ranges = reader.byte_ranges(list(stored.values()), groups)
+        _, leaves, groups = _select(reader, scan)
+        ranges = reader.byte_ranges(leaves, groups)
     for start, end in _merged(ranges):
-        fetch(start, min(end, have_from))
+        # A damaged footer may point outside the file, which decoding then reports.
+        if 0 <= start < have_from:
+            fetch(start, min(end, have_from))
 
 
 def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -115,12 +117,23 @@ def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return merged
 
 
-def _select(reader: ParquetReader, scan: Scan) -> tuple[dict[str, int], list[int]]:
-    """Give the place in the file of each column that it stores, and the row groups to read."""
-    places = {field.name: find_field(field, reader.schema) for field in scan.columns}
-    stored = {name: index for name, index in places.items() if index is not None}
-    stamp = stored.get(scan.stamp.name) if scan.stamp else None
-    return stored, reader.row_groups(stamp, scan.lower_bound)
+def _select(reader: ParquetReader, scan: Scan) -> tuple[dict[str, int], list[int], list[int]]:
+    """Give each stored column's place in a decoded batch, and the leaves and row groups to read."""
+    found = {field.name: find_field(field, reader.schema) for field in scan.columns}
+    types = {found[field.name]: field.type for field in scan.columns}
+    stamp = found.get(scan.stamp.name) if scan.stamp else None
+    needed: list[bool] = []
+    stamp_leaf = None
+    for index, stored in enumerate(reader.schema):
+        if index == stamp and pa.types.is_timestamp(stored.type):
+            stamp_leaf = len(needed)
+        needed += needed_leaves(stored.type, types.get(index))
+    order = sorted(index for index in types if index is not None)
+    return (
+        {name: order.index(index) for name, index in found.items() if index is not None},
+        [leaf for leaf, is_needed in enumerate(needed) if is_needed],
+        reader.row_groups(stamp_leaf, scan.lower_bound),
+    )
 
 
 def _decode(
@@ -130,15 +143,14 @@ def _decode(
     with _parquet_errors():
         reader = ParquetReader(content)
         _require_row_count(file, reader.row_count, deleted)
-        stored, groups = _select(reader, scan)
-        names = {name: reader.schema[index].name for name, index in stored.items()}
-        for first_row, raw in reader.batches(list(stored.values()), groups):
+        places, leaves, groups = _select(reader, scan)
+        for first_row, raw in reader.batches(leaves, groups):
             arrays = []
             for field, wanted in zip(scan.columns, scan.schema.types, strict=True):
                 if (constant := constants[field.name]) is not None:
                     array = pa.repeat(constant, raw.num_rows)
-                elif field.name in names:
-                    array = raw.column(names[field.name])
+                elif field.name in places:
+                    array = raw.column(places[field.name])
                     # Under column mapping, equal nested types may still hold other fields.
                     if wanted.num_fields or array.type != wanted:
                         array = conform(array, field.type, field.name)

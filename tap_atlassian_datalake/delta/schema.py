@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
 import pyarrow as pa
@@ -52,6 +52,7 @@ class Field:
     physical_name: str
     # Set only where files are matched by id.
     field_id: int | None
+    is_partition: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def parse_columns(head: TableHead) -> tuple[Field, ...]:
     root = _parse_type(head.schema, head.column_mapping, 0)
     if not isinstance(root, Struct) or not root.fields:
         raise _malformed("it has no columns")
-    return root.fields
+    partitions = {name.lower() for name in head.partition_columns}
+    return tuple(replace(f, is_partition=f.name.lower() in partitions) for f in root.fields)
 
 
 def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[Field, ...]]:
@@ -99,6 +101,16 @@ def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[
         case Map(key, value):
             yield from walk(key, path)
             yield from walk(value, path)
+
+
+def holds_map(delta_type: DeltaType) -> bool:
+    """Tell whether a type is a map or has one at any depth."""
+    match delta_type:
+        case Struct(fields):
+            return any(holds_map(field.type) for field in fields)
+        case Array(element):
+            return holds_map(element)
+    return isinstance(delta_type, Map)
 
 
 def arrow_type(delta_type: DeltaType, column: str) -> pa.DataType:

@@ -68,7 +68,15 @@ def _json_leaf(values: pa.Array) -> pa.Array:
 
 
 def _key_text(keys: pa.Array) -> pa.Array:
-    if not keys.type.num_fields:
+    kind = keys.type
+    if pa.types.is_timestamp(kind):
+        # A key cannot be null, so its year may have any number of digits.
+        text = pc.replace_substring(keys.view(pa.timestamp("us")).cast(pa.string()), " ", "T")
+        return pc.binary_join_element_wise(text, "+00:00" if kind.tz else "", "")
+    if pa.types.is_floating(kind):
+        # Arrow spells 1.0 as 1, unlike JSON writers.
+        return pc.replace_substring_regex(keys.cast(pa.string()), r"^-?\d+$", r"\0.0")
+    if not (kind.num_fields or pa.types.is_struct(kind)):
         return _json_leaf(keys).cast(pa.string())
     # A nested key is sent as its JSON text, cut out of {"":...}.
     lines = json_lines(pa.record_batch({"": keys}))

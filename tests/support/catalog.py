@@ -36,6 +36,16 @@ def deselect_column(catalog, stream, column):
     return set_metadata(catalog, stream, {"selected": False}, column)
 
 
+def deselect_member(catalog, stream, *path):
+    """Deselect a struct's member, given the names that lead to it."""
+    catalog = copy.deepcopy(catalog)
+    breadcrumb = [part for name in path for part in ("properties", name)]
+    items = entry(catalog, stream)["metadata"]
+    (found,) = (item["metadata"] for item in items if item["breadcrumb"] == breadcrumb)
+    found["selected"] = False
+    return catalog
+
+
 def set_key(catalog, stream, key, *, through="key_properties"):
     """Override the key through the entry's `key_properties`, or `table-key-properties` alone."""
     if through == "table-key-properties":

@@ -1,0 +1,38 @@
+"""A table without Atlassian's columns, and what the tap makes of it."""
+
+import pyarrow as pa
+
+from tests.support.process import run_tap_inline
+
+
+def serve(share, data, columns=None, *, column_mapping=None, **file_options):
+    """Share `things` with one file. Its columns have the data's own types unless given."""
+    data = data if isinstance(data, bytes | pa.Table) else pa.table(data)
+    columns = columns or {field.name: field.type for field in data.schema}
+    table = share.add_table(
+        "things", columns, metadata_columns=False, column_mapping=column_mapping
+    )
+    table.add_file(data, **file_options)
+    return table
+
+
+def content(records):
+    return [{k: v for k, v in each.items() if not k.startswith("_sdc_")} for each in records]
+
+
+def sent(share, **options):
+    """The records of a run that succeeds, without `_sdc_` fields."""
+    return content(run_tap_inline(share.config(), **options).ok().records())
+
+
+def column(share, name="v"):
+    return [record[name] for record in sent(share)]
+
+
+def failure(share, **options):
+    """The line that says why `things` failed."""
+    run = run_tap_inline(share.config(max_retries=0), **options)
+    assert run.exit_code == 1
+    assert "Traceback" not in run.stderr, run.stderr
+    assert not run.of_type("ACTIVATE_VERSION", "things")
+    return next(line for line in run.stderr.splitlines() if "things failed" in line)
