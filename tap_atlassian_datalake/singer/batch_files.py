@@ -12,11 +12,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, Protocol
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from singer_sdk.metrics import Counter
 
+from tap_atlassian_datalake.delta.arrays import convert_leaves
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.output import Output, line
@@ -31,6 +33,7 @@ _COPY_BYTES = 1024 * 1024
 class BatchStorage(Protocol):
     """The part of the SDK's storage target that is used here."""
 
+    root: str
     prefix: str | None
 
     def open(self, filename: str, mode: str = ...) -> AbstractContextManager[IO[Any]]:
@@ -56,12 +59,8 @@ class BatchSink:
     def __init__(
         self, output: Output, stream: str, settings: BatchSettings, counter: Counter
     ) -> None:
-        self._output, self._stream, self._settings, self._counter = (
-            output,
-            stream,
-            settings,
-            counter,
-        )
+        self._output, self._stream = output, stream
+        self._settings, self._counter = settings, counter
         # A stream's name comes from the server, and must not steer the path.
         self._stem = f"{re.sub(r'[^A-Za-z0-9_]', '_', stream)[:100]}-{uuid.uuid4().hex}"
         self._files_stored = 0
@@ -99,7 +98,7 @@ class BatchSink:
             with self._file.finish() as content, settings.storage.open(name, "wb") as stored:
                 shutil.copyfileobj(content, stored, _COPY_BYTES)
             self._output.bytes_written += self._file.arrow_bytes
-            url = settings.storage.get_url(name)
+            url = _manifest_url(settings.storage, name)
         encoding = {"format": settings.format, "compression": settings.compression or "none"}
         self._output.write(
             line({"type": "BATCH", "stream": self._stream, "encoding": encoding, "manifest": [url]})
@@ -121,6 +120,13 @@ class BatchSink:
                 f"cannot write a batch file ({type(error).__name__}: {error}). "
                 "Check `batch_config.storage`, and the space there and in the temporary folder."
             ) from None
+
+
+def _manifest_url(storage: BatchStorage, name: str) -> str:
+    url = storage.get_url(name)
+    # The SDK escapes a plain folder's name, as in `my%20files`, but its targets do not unescape.
+    is_escaped = url.startswith("file:") and not storage.root.startswith("file:")
+    return unquote(url) if is_escaped else url
 
 
 class _OpenFile:
@@ -171,5 +177,10 @@ def _parquet_values(array: pa.Array) -> pa.Array:
     kind = array.type
     if pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
         return array
-    # Parquet cannot store a struct whose members are all deselected.
-    return pa.nulls(len(array)) if "struct<>" in str(kind) else encoder.json_values(array)
+    spelt = encoder.json_values(array)
+    return convert_leaves(spelt, _unless_empty_struct, lambda keys: keys)
+
+
+def _unless_empty_struct(values: pa.Array) -> pa.Array:
+    """Parquet cannot store a struct whose members are all deselected."""
+    return pa.nulls(len(values)) if pa.types.is_struct(values.type) else values

@@ -4,10 +4,11 @@ import logging
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-from singer_sdk.singerlib import Catalog, CatalogEntry, Schema, SelectionMask
+from singer_sdk.singerlib import Catalog, CatalogEntry, Schema, SelectionMask, StreamMetadata
 
 from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.delta.schema import (
@@ -19,6 +20,7 @@ from tap_atlassian_datalake.delta.schema import (
 )
 from tap_atlassian_datalake.errors import SettingsError, TableError
 from tap_atlassian_datalake.sharing.protocol import TableHead, TableName
+from tap_atlassian_datalake.singer.batch_files import TABLE_VERSION
 from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
 
 logger = logging.getLogger(__name__)
@@ -56,9 +58,9 @@ def read_catalog(document: Mapping[str, Any]) -> Catalog:
             entry = catalog[stream["tap_stream_id"]]
             entry.metadata.resolve_selection()
             for item in stream.get("metadata", []):
-                method = not item["breadcrumb"] and item["metadata"].get("replication-method")
-                if method and entry.replication_method != FULL_TABLE:
-                    entry.replication_method = method
+                if not item["breadcrumb"]:
+                    _keep_method(entry, item["metadata"])
+            _require_names(entry)
     except (LookupError, TypeError, AttributeError) as error:
         raise SettingsError(
             f"the catalog is not a Singer catalog ({type(error).__name__}: {error}). "
@@ -67,10 +69,28 @@ def read_catalog(document: Mapping[str, Any]) -> Catalog:
     return catalog
 
 
+def _keep_method(entry: CatalogEntry, metadata: Mapping[str, Any]) -> None:
+    """Of the two places that state a method, a user has often edited only one."""
+    discovered = metadata.get("forced-replication-method") or INCREMENTAL
+    if entry.replication_method in (None, discovered):
+        entry.replication_method = metadata.get("replication-method") or entry.replication_method
+
+
+def _require_names(entry: CatalogEntry) -> None:
+    # Looking up a missing root would add one, which deselects the stream.
+    root = entry.metadata.root if () in entry.metadata else StreamMetadata()
+    keys = [key for key in (entry.key_properties, root.table_key_properties) if key is not None]
+    names = [entry.tap_stream_id, entry.replication_key, entry.replication_method]
+    names += [root.replication_key, root.forced_replication_method, *chain(*keys)]
+    if not all(isinstance(name, str | None) for name in names):
+        raise TypeError(f"a key or method of {entry.tap_stream_id} is not a name")
+
+
 def discovered_spec(name: str, table: TableName, head: TableHead) -> StreamSpec:
     """Describe a table's stream with every column and the default key."""
-    # A target fills this column from the tombstone mark.
-    columns = tuple(field for field in parse_columns(head) if field.name != DELETED_AT)
+    # A target keeps the tombstone mark and the version under these names.
+    reserved = {DELETED_AT, TABLE_VERSION}
+    columns = tuple(field for field in parse_columns(head) if field.name.lower() not in reserved)
     roles = _usable_roles(table, columns)
     cursor = None if atlassian.is_rebuilt_whole(table.name) else roles.stamp
     return StreamSpec(name, table, head, roles, columns, columns, roles.key, cursor)
@@ -164,7 +184,7 @@ def _chosen_key(spec: StreamSpec, entry: CatalogEntry) -> tuple[str, ...]:
 def _chosen_cursor(spec: StreamSpec, entry: CatalogEntry) -> str | None:
     root = entry.metadata.root
     method = entry.replication_method or root.forced_replication_method
-    if method == FULL_TABLE:
+    if method == FULL_TABLE or (spec.cursor and root.forced_replication_method == FULL_TABLE):
         return None
     if method and spec.cursor is None:
         logger.warning(

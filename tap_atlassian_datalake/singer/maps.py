@@ -4,9 +4,10 @@ import copy
 import fnmatch
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from singer_sdk.exceptions import ConfigValidationError, MapExpressionError, StreamMapConfigError
+from singer_sdk.exceptions import ConfigValidationError, StreamMapConfigError
 from singer_sdk.mapper import PluginMapper, RemoveRecordTransform, SameRecordTransform, StreamMap
 
 from tap_atlassian_datalake.errors import SettingsError, TableError
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 Record = dict[str, Any]
 
 _KEPT_OPTIONS = {"__alias__", "__source__", "__key_properties__", "__else__"}
+_KEY_ADVICE = "Build its key from columns that are never null, even in a tombstone."
 
 
 class StreamMaps:
@@ -30,15 +32,15 @@ class StreamMaps:
         definitions = {
             name: definition
             for name, definition in config.get("stream_maps", {}).items()
-            if name == "__else__" or _applies(name, definition, stream)
+            if name.startswith("__") or _applies(name, definition, stream)
         }
-        for_tombstones = {name: _for_tombstones(each, key) for name, each in definitions.items()}
-        self.live = _build(config, definitions, stream, schema, key)
-        self._tombstone = _build(config, for_tombstones, stream, schema, key)
+        with _reported_as_settings(stream):
+            self.live = _build(config, definitions, stream, schema, key)
+            twins = {name: _for_tombstones(each, key) for name, each in definitions.items()}
+            self._tombstone = _build(config, twins, stream, schema, key)
         for stream_map in self.live:
-            stream_map.transformed_schema["properties"][DELETED_AT] = schema["properties"][
-                DELETED_AT
-            ]
+            properties = stream_map.transformed_schema["properties"]
+            properties[DELETED_AT] = schema["properties"][DELETED_AT]
 
         self.is_identity = [type(each) for each in self.live] == [SameRecordTransform] and (
             not self.live[0].flattening_enabled
@@ -48,7 +50,9 @@ class StreamMaps:
             definitions.pop("__else__", None)
             options = [config.get(name) for name in ("stream_map_config", "faker_config")]
             flattening = [each.flattening_options for each in self.live if each.flattening_enabled]
-            self.digest = short_digest(definitions, definitions and options, flattening)
+            self.digest = short_digest(
+                definitions, definitions and options, flattening, self.aliases
+            )
 
     @property
     def aliases(self) -> list[str]:
@@ -62,27 +66,45 @@ class StreamMaps:
 
     def apply(self, record: Record, *, is_tombstone: bool) -> Iterator[tuple[str, Record]]:
         """Yield each alias with its form of the record."""
-        for stream_map in self._tombstone if is_tombstone else self.live:
-            try:
-                mapped = stream_map.transform(record)
-            except Exception as error:  # noqa: BLE001 - an expression can raise anything
-                kind = "the key of a tombstone" if is_tombstone else "a row"
-                cause = error.__cause__ or error
-                raise TableError(
-                    f"the stream map could not be applied to {kind} ({type(cause).__name__}: "
-                    f"{cause}). Make its expressions allow for nulls."
-                ) from None
+        for live, twin in zip(self.live, self._tombstone, strict=True):
+            mapped = _map_tombstone(live, twin, record) if is_tombstone else _map_row(live, record)
             if mapped is None:
                 continue
-            if is_tombstone:
-                mapped[DELETED_AT] = record[DELETED_AT]
-            for name in stream_map.transformed_key_properties or ():
+            for name in live.transformed_key_properties or ():
                 if mapped.get(name) is None:
                     raise TableError(
-                        f"the stream map leaves the key column `{name}` null in some rows. Build "
-                        "its key from columns that are never null, even in a tombstone."
+                        f"the stream map leaves the key column `{name}` null in some rows. "
+                        f"{_KEY_ADVICE}"
                     )
-            yield stream_map.stream_alias, mapped
+            yield live.stream_alias, mapped
+
+
+def _map_row(stream_map: StreamMap, record: Record) -> Record | None:
+    try:
+        return stream_map.transform(record)
+    except Exception as error:  # noqa: BLE001 - an expression can raise anything
+        raise TableError(
+            f"the stream map could not be applied to a row ({_cause(error)}). "
+            "Correct its expressions, and make them allow for nulls."
+        ) from None
+
+
+def _map_tombstone(live: StreamMap, twin: StreamMap, record: Record) -> Record:
+    # Left in, a purged column would make `str(issue_id)` the key "None", and lose the delete.
+    kept = {name: value for name, value in record.items() if value is not None}
+    try:
+        mapped = twin.transform(kept) or {}
+    except Exception as error:  # noqa: BLE001 - an expression can raise anything
+        raise TableError(
+            f"the stream map cannot give a tombstone its key ({_cause(error)}). {_KEY_ADVICE}"
+        ) from None
+    nulls = dict.fromkeys(live.transformed_schema["properties"])
+    return {**nulls, **mapped, DELETED_AT: record[DELETED_AT]}
+
+
+def _cause(error: Exception) -> str:
+    cause = error.__cause__ or error
+    return f"{type(cause).__name__}: {cause}"
 
 
 def _applies(name: str, definition: Any, stream: str) -> bool:
@@ -95,11 +117,13 @@ def _for_tombstones(definition: Any, key: Sequence[str]) -> Any:
     if not isinstance(definition, dict):
         return definition
     kept = _KEPT_OPTIONS.union(definition.get("__key_properties__", key) or ())
-    return {
-        name: expression if name in kept or expression == name else None
-        for name, expression in definition.items()
-        if name != "__filter__"
-    }
+
+    def twin(name: str, expression: Any) -> Any:
+        if name in kept:
+            return expression
+        return f"record.get({name!r})" if expression == name else None
+
+    return {name: twin(name, each) for name, each in definition.items() if name != "__filter__"}
 
 
 def _build(
@@ -109,21 +133,26 @@ def _build(
     schema: JsonSchema,
     key: Sequence[str],
 ) -> list[StreamMap]:
+    # The SDK edits both the definitions and the schema in place.
+    mapper = PluginMapper({**config, "stream_maps": copy.deepcopy(definitions)}, logger)
+    mapper.register_raw_stream_schema(stream, copy.deepcopy(schema), list(key))
+    maps = [m for m in mapper.stream_maps[stream] if not isinstance(m, RemoveRecordTransform)]
+    aliases = [each.stream_alias for each in maps]
+    if not all(isinstance(alias, str) for alias in aliases):
+        raise StreamMapConfigError("`__alias__` is an expression, and must give a name")
+    if len(set(aliases)) < len(aliases):
+        raise StreamMapConfigError("two of its maps have one name")
+    return maps
+
+
+@contextmanager
+def _reported_as_settings(stream: str) -> Iterator[None]:
     try:
-        # The SDK edits both the definitions and the schema in place.
-        mapper = PluginMapper({**config, "stream_maps": copy.deepcopy(definitions)}, logger)
-        mapper.register_raw_stream_schema(stream, copy.deepcopy(schema), list(key))
+        yield
     except ConfigValidationError as error:
         raise SettingsError(f"{'; '.join(error.errors)}. Correct the settings.") from None
-    except (
-        StreamMapConfigError,
-        MapExpressionError,
-        NotImplementedError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except Exception as error:  # noqa: BLE001 - the SDK trips over a bad map in many ways
         raise SettingsError(
-            f"the stream map of {stream} is not valid: {str(error).rstrip('.')}. "
-            "Correct `stream_maps`."
+            f"the stream map or flattening of {stream} is not valid: {str(error).rstrip('.')}. "
+            "Correct `stream_maps` or the flattening settings."
         ) from None
-    return [m for m in mapper.stream_maps[stream] if not isinstance(m, RemoveRecordTransform)]

@@ -1,6 +1,7 @@
 """A shared table as an SDK stream. Every use of a private SDK name is in this file."""
 
 import logging
+import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from singer_sdk import Stream, Tap, metrics
 from singer_sdk.mapper import StreamMap
 from singer_sdk.singerlib import Catalog, CatalogEntry, Metadata
 
-from tap_atlassian_datalake.delta.schema import Map, Struct, walk
+from tap_atlassian_datalake.delta.schema import Struct, holds_map
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer import catalog
 from tap_atlassian_datalake.singer.batch_files import TABLE_VERSION, BatchSettings, BatchSink
@@ -151,7 +152,10 @@ class TableStream(Stream):
         pass
 
     def _write_state_message(self) -> None:
-        pass
+        # The SDK's test suite wants a STATE after its samples, which leave the bookmarks as they
+        # were. A connection test takes one row and writes none.
+        if (self.ABORT_AT_RECORD_COUNT or 0) > 1:
+            self._tap.state_writer.write_state(self.tap_state)
 
     @cached_property
     def _record_counter(self) -> metrics.Counter:
@@ -171,6 +175,7 @@ class TableStream(Stream):
             spec = catalog.chosen_spec(self._discovered, self._entry, self.mask)
         except TableError as error:
             return error
+        self.replication_key = spec.cursor
         maps = StreamMaps(self.config, self.name, stream_schema(spec.selected, spec.key), spec.key)
         if self._sends_batches(maps):
             maps.live[0].transformed_schema["properties"][TABLE_VERSION] = {
@@ -191,14 +196,17 @@ class TableStream(Stream):
             self.log("%s is sent as RECORDs, as it is mapped, flattened or sampled.", self.name)
             return None
         encoding = config.encoding
-        has_map = any(isinstance(path[-1].type, Map) for path in walk(Struct(self.spec.selected)))
-        if encoding.format == "parquet" and has_map:
+        if encoding.format == "parquet" and holds_map(Struct(self.spec.selected)):
             self.log(
                 "%s has a map column, which SDK targets load from Parquet as a list of pairs. "
                 "JSONL batches keep it an object.",
                 self.name,
                 level=logging.WARNING,
             )
-        return BatchSettings(
-            encoding.format, encoding.compression, int(config.batch_size), config.storage
+        # The SDK creates the root, but not a folder that the prefix names.
+        folder, _, prefix = (config.storage.prefix or "").rpartition("/")
+        root = posixpath.join(config.storage.root, folder.lstrip("/"))
+        storage = replace(
+            config.storage, root=root, prefix=prefix, params=config.storage.params or {}
         )
+        return BatchSettings(encoding.format, encoding.compression, int(config.batch_size), storage)
