@@ -1,8 +1,11 @@
-"""Rebuilding nested Arrow arrays around new children, without touching their rows."""
+"""Taking Arrow arrays apart and rebuilding them, without touching their rows."""
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 Convert = Callable[[pa.Array], pa.Array]
 
@@ -42,6 +45,26 @@ def convert_leaves(array: pa.Array, leaf: Convert, map_keys: Convert) -> pa.Arra
     if pa.types.is_map(kind):
         return map_with(array, map_keys(array.keys), convert_leaves(array.items, leaf, map_keys))
     return list_with(array, convert_leaves(array.values, leaf, map_keys))
+
+
+def text_buffers(texts: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Give a string array's offsets, from zero, and a view of the bytes that they index."""
+    _, offset_buffer, data = texts.buffers()
+    if not len(texts) or data is None:
+        return np.zeros(len(texts) + 1, np.int32), np.zeros(0, np.uint8)
+    offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
+    start, end = offsets[0], offsets[-1]
+    return offsets - start if start else offsets, np.frombuffer(data, np.uint8)[start:end]
+
+
+def text_array(
+    offsets: NDArray[np.integer], data: NDArray[np.uint8], nulls_of: pa.Array | None = None
+) -> pa.Array:
+    """Give a string array over these bytes, with another array's nulls if one is named."""
+    has_nulls = nulls_of is not None and nulls_of.null_count
+    validity = pc.is_valid(nulls_of).buffers()[1] if has_nulls else None
+    buffers = [validity, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def _around(original: pa.Array, new_type: pa.DataType, child: pa.Array) -> pa.Array:

@@ -15,14 +15,17 @@ from typing import IO, Any, Protocol
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from singer_sdk.metrics import Counter
 
 from tap_atlassian_datalake.delta.arrays import convert_leaves
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer import encoder
+from tap_atlassian_datalake.singer.json_text import json_values
 from tap_atlassian_datalake.singer.output import Output, line
 from tap_atlassian_datalake.sync.events import Rows
+from tap_atlassian_datalake.sync.spec import DELETED_AT
 
 TABLE_VERSION = "_sdc_table_version"
 # SDK targets load a whole file into memory.
@@ -74,7 +77,9 @@ class BatchSink:
     def write(self, rows: Rows) -> bool:
         """Take the rows, and say whether all that came before them have now been announced."""
         # A target gives BATCH rows no version of its own, and would delete them on activation.
-        version = pa.repeat(pa.scalar(rows.version, pa.int64()), rows.batch.num_rows)
+        version = pc.if_else(
+            rows.batch[DELETED_AT].is_null(), pa.scalar(rows.version, pa.int64()), None
+        )
         batch, stored_before = rows.batch.append_column(TABLE_VERSION, version), self._files_stored
         while batch.num_rows:
             with self._storing():
@@ -177,7 +182,7 @@ def _parquet_values(array: pa.Array) -> pa.Array:
     kind = array.type
     if pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
         return array
-    spelt = encoder.json_values(array)
+    spelt = json_values(array)
     return convert_leaves(spelt, _unless_empty_struct, lambda keys: keys)
 
 

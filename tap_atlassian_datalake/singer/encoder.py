@@ -1,84 +1,89 @@
-"""Arrow batches as JSON, with no Python per row."""
+"""Arrow batches as lines of JSON, with no Python per row.
 
-import io
+A line is a sequence of pieces: the text between two values, then a value. One Arrow `take`
+gathers all the pieces of all the lines, which is faster than polars' row writer.
+"""
+
 import json
+from collections.abc import Sequence
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from tap_atlassian_datalake.delta.arrays import convert_leaves
+from tap_atlassian_datalake.delta.arrays import text_array, text_buffers
+from tap_atlassian_datalake.singer.json_text import column_text
+from tap_atlassian_datalake.sync.spec import DELETED_AT
 
-_DATE_LENGTH = len("2025-01-31")
-_TIMESTAMP_LENGTH = len("2025-01-31T09:00:00.000000")
 
-
-def json_lines(batch: pa.RecordBatch) -> bytes:
+def json_lines(batch: pa.RecordBatch) -> memoryview:
     """Give one JSON object per row, each ending in the only line feed that it holds."""
-    import polars as pl
-
-    columns = [json_values(column) for column in batch.columns]
-    lines = io.BytesIO()
-    pl.DataFrame(pa.RecordBatch.from_arrays(columns, batch.schema.names)).write_ndjson(lines)
-    return lines.getvalue()
+    return _lines(batch, ("{", "{"), None, "}\n")
 
 
 def record_messages(
     batch: pa.RecordBatch, stream: str, version: int | None, extracted_at: datetime
-) -> tuple[bytes, memoryview]:
-    """Give the batch's RECORD lines in two pieces, to be written one after the other."""
-    envelope = {
-        "type": "RECORD",
-        "stream": stream,
-        **({} if version is None else {"version": version}),
-        "time_extracted": extracted_at.isoformat(),
-    }
-    opening = json.dumps(envelope, separators=(",", ":"))[:-1].encode() + b',"record":'
-    # One pass over the bytes costs less than encoding the same envelope for every row.
-    wrapped = json_lines(batch).replace(b"\n", b"}\n" + opening)
-    return opening, memoryview(wrapped)[: -len(opening)]
+) -> memoryview:
+    """Give the batch's RECORD lines. Only live rows carry the version."""
+
+    def opening(**versioned: int) -> str:
+        envelope = {"type": "RECORD", "stream": stream, **versioned}
+        envelope["time_extracted"] = extracted_at.isoformat()
+        return json.dumps(envelope, separators=(",", ":"))[:-1] + ',"record":{'
+
+    live = opening() if version is None else opening(version=version)
+    return _lines(batch, (opening(), live), _nulls(batch[DELETED_AT]), "}}\n")
 
 
-def json_values(array: pa.Array) -> pa.Array:
-    """Spell as text, at any depth, the values that JSON has no type for."""
-    return convert_leaves(array, _json_leaf, _key_text)
+def _lines(
+    batch: pa.RecordBatch, openings: Sequence[str], which: NDArray[np.uint8] | None, ending: str
+) -> memoryview:
+    """Write each row between the ending and the one of two openings that `which` names."""
+    rows, columns = batch.num_rows, batch.num_columns
+    values, joints = [], list[str]()
+    first_joint = rows * columns
+    pieces = np.empty((2 * columns + 1, rows), np.int32)
+    row_numbers = np.arange(rows, dtype=np.int32)
+
+    # A joint depends on whether the values on its two sides are null, so each has four forms.
+    befores, nulls_before = openings, which
+    for index, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
+        text = column_text(column)
+        nulls = _nulls(text.texts)
+        label = f"{',' if index else ''}{json.dumps(name)}:"
+        pieces[2 * index] = first_joint + len(joints)
+        joints += [before + label + after for after in (text.opening, "null") for before in befores]
+        if nulls_before is not None:
+            pieces[2 * index] += nulls_before
+        if nulls is not None:
+            pieces[2 * index] += 2 * nulls
+        np.add(row_numbers, index * rows, out=pieces[2 * index + 1])
+        values.append(_without_nulls(text.texts, nulls))
+        befores, nulls_before = (text.closing, ""), nulls
+    pieces[-1] = first_joint + len(joints)
+    if nulls_before is not None:
+        pieces[-1] += nulls_before
+    joints += [before + ending for before in befores]
+
+    every_piece = pa.concat_arrays([*values, pa.array(joints)])
+    _, data = text_buffers(pc.take(every_piece, pieces.T.ravel(), boundscheck=False))
+    return data.data
 
 
-def _json_leaf(values: pa.Array) -> pa.Array:
-    kind = values.type
-    if pa.types.is_timestamp(kind):
-        # Without its zone, which is always UTC, Arrow formats a timestamp many times faster.
-        text = values.view(pa.timestamp("us")).cast(pa.string())
-        text = pc.binary_replace_slice(text, _DATE_LENGTH, _DATE_LENGTH + 1, "T")
-        end = _TIMESTAMP_LENGTH
-        return pc.binary_replace_slice(text, end, end, "+00:00") if kind.tz else text
-    if pa.types.is_date(kind):
-        return values.cast(pa.string())
-    if pa.types.is_float32(kind):
-        # By way of its shortest spelling, so that 0.1 does not become 0.10000000149.
-        return values.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_decimal(kind) or pa.types.is_binary(kind):
-        import polars as pl
-
-        # Arrow would write a small decimal with an exponent, and has no hex.
-        series = pl.Series(values)
-        text = series.bin.encode("hex") if pa.types.is_binary(kind) else series.cast(pl.String)
-        return text.to_arrow().cast(pa.string())
-    return values
+def _nulls(array: pa.Array) -> NDArray[np.uint8] | None:
+    if not array.null_count:
+        return None
+    flags: NDArray[np.bool_] = array.is_null().to_numpy(zero_copy_only=False)
+    return flags.view(np.uint8)
 
 
-def _key_text(keys: pa.Array) -> pa.Array:
-    kind = keys.type
-    if pa.types.is_timestamp(kind):
-        # A key cannot be null, so its year may have any number of digits.
-        text = pc.replace_substring(keys.view(pa.timestamp("us")).cast(pa.string()), " ", "T")
-        return pc.binary_join_element_wise(text, "+00:00" if kind.tz else "", "")
-    if pa.types.is_floating(kind):
-        # Arrow spells 1.0 as 1, unlike JSON writers.
-        return pc.replace_substring_regex(keys.cast(pa.string()), r"^-?\d+$", r"\0.0")
-    if not (kind.num_fields or pa.types.is_struct(kind)):
-        return _json_leaf(keys).cast(pa.string())
-    # A nested key is sent as its JSON text, cut out of {"":...}.
-    lines = json_lines(pa.record_batch({"": keys}))
-    wrapped = pc.split_pattern(pa.array([lines], pa.binary()), "\n").values[: len(keys)]
-    return pc.binary_slice(wrapped, len('{"":'), -1).view(pa.string())
+def _without_nulls(texts: pa.Array, nulls: NDArray[np.uint8] | None) -> pa.Array:
+    """Turn nulls into empty text, without a copy if they already take no bytes."""
+    if nulls is None:
+        return texts
+    offsets, data = text_buffers(texts)
+    if np.dot(np.diff(offsets), nulls):
+        return texts.fill_null("")
+    return text_array(offsets, data)

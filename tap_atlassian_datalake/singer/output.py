@@ -1,11 +1,12 @@
 """Standard output, which carries whole Singer messages and nothing else."""
 
+import errno
 import io
 import os
 import re
 import select
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from singer_sdk.singerlib import Message
 from singer_sdk.singerlib.encoding import GenericSingerWriter
@@ -35,13 +36,13 @@ class Output(GenericSingerWriter[bytes, Message]):
         """Write an SDK message."""
         self.write(self.serialize_message(message))
 
-    def write(self, *pieces: bytes | memoryview) -> None:
-        """Write pieces that together are whole lines. A signal stops it between two of them."""
+    def write(self, lines: bytes | memoryview) -> None:
+        """Write whole lines. A signal stops it between two of them."""
         with self.stop.deferred():
             # After a failed write, the next line would continue a broken one.
             if self._failure is None:
                 try:
-                    self._write_lines(pieces)
+                    self._write_lines(memoryview(lines))
                 except BrokenPipeError:
                     self._failure = "the target closed the pipe. Its own log says why."
                 except OSError as error:
@@ -52,19 +53,16 @@ class Output(GenericSingerWriter[bytes, Message]):
             if self._failure:
                 raise OutputError(self._failure)
 
-    def _write_lines(self, pieces: tuple[bytes | memoryview, ...]) -> None:
-        finished_a_line = False
-        for piece in pieces:
-            data, done = memoryview(piece), 0
-            while done < len(data):
-                if finished_a_line:
-                    self.stop.raise_if_requested()
-                end = done + _SLICE_BYTES
-                if self.stop.requested and (line_end := _LINE_END.search(data, done, end)):
-                    end = line_end.end()
-                done += _write_some(data, done, end)
-                finished_a_line = data[done - 1] == ord("\n")
-            self.bytes_written += done
+    def _write_lines(self, data: memoryview) -> None:
+        done = 0
+        while done < len(data):
+            if done and data[done - 1] == ord("\n"):
+                self.stop.raise_if_requested()
+            end = done + _SLICE_BYTES
+            if self.stop.requested and (line_end := _LINE_END.search(data, done, end)):
+                end = line_end.end()
+            done += _write_some(data, done, end)
+        self.bytes_written += done
 
 
 def line(message: dict[str, Any]) -> bytes:
@@ -75,7 +73,9 @@ def line(message: dict[str, Any]) -> bytes:
 def _write_some(data: memoryview, start: int, end: int) -> int:
     """Write from `start`, and give the count: a signal or a full pipe cuts a write short."""
     # Looked up on each call, since the SDK's test runner swaps it.
-    stdout = sys.stdout
+    stdout: TextIO | None = sys.stdout
+    if stdout is None:
+        raise OSError(errno.EBADF, "it is closed")
     try:
         descriptor = stdout.fileno()
     except (AttributeError, io.UnsupportedOperation):

@@ -9,6 +9,7 @@ from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.maps import StreamMaps
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.sync.events import Rows
+from tap_atlassian_datalake.sync.spec import DELETED_AT
 
 
 class RecordSink:
@@ -23,16 +24,17 @@ class RecordSink:
         """Write the rows, and say that all before them are out too."""
         now = datetime.now(timezone.utc)
         if self._maps.is_identity:
-            self._output.write(
-                *encoder.record_messages(rows.batch, self._stream, rows.version, now)
-            )
+            self._output.write(encoder.record_messages(rows.batch, self._stream, rows.version, now))
             return True
         # Maps read the encoder's own output, so that both paths give the same values.
-        messages = [
-            self._output.serialize_message(RecordMessage(alias, mapped, rows.version, now))
-            for record in map(json.loads, encoder.json_lines(rows.batch).splitlines())
-            for alias, mapped in self._maps.apply(record, is_tombstone=rows.are_tombstones)
-        ]
+        messages = []
+        for record in map(json.loads, bytes(encoder.json_lines(rows.batch)).splitlines()):
+            is_tombstone = record[DELETED_AT] is not None
+            version = None if is_tombstone else rows.version
+            messages += [
+                self._output.serialize_message(RecordMessage(alias, mapped, version, now))
+                for alias, mapped in self._maps.apply(record, is_tombstone=is_tombstone)
+            ]
         self._output.write(b"".join(messages))
         return True
 

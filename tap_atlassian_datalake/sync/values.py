@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tap_atlassian_datalake.delta.arrays import convert_leaves
+from tap_atlassian_datalake.delta.arrays import convert_leaves, text_buffers
 from tap_atlassian_datalake.parsing import EARLIEST, EPOCH, LATEST
 
 BAD_TEXT = "text with NUL or invalid UTF-8, sent with U+FFFD in its place"
@@ -61,15 +61,11 @@ def _clean_text(values: pa.Array, replaced: Counter[str]) -> pa.Array:
 
 def _is_clean_text(values: pa.Array) -> bool:
     """Scan the array's bytes as one block, which is many times faster than value by value."""
-    _, offsets, data = values.buffers()
-    if not len(values) or data is None:
-        return True
-    ends = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    _, data = text_buffers(values)
     # As signed bytes, NUL is 0 and every byte of a longer character is negative.
-    text = np.frombuffer(data, np.int8)[ends[0] : ends[-1]]
-    if not text.size or text.min() > 0:
+    if not data.size or data.view(np.int8).min() > 0:
         return True
-    if text.view(np.uint8).min() == 0:
+    if data.min() == 0:
         return False
     try:
         values.validate(full=True)
