@@ -73,8 +73,10 @@ def exit_code(work: Callable[[], bool], *, report: str | None, as_json: bool) ->
     code, level = 1, logging.ERROR
     try:
         return 0 if work() else 1
-    except (Stopped, KeyboardInterrupt) as stop:
-        number = signal.Signals(stop.signal_number if isinstance(stop, Stopped) else signal.SIGINT)
+    except (Stopped, KeyboardInterrupt, SystemExit) as stop:
+        # Until the tap takes the signals over, the SDK answers either with `sys.exit(0)`.
+        unnamed = signal.SIGTERM if isinstance(stop, SystemExit) else signal.SIGINT
+        number = signal.Signals(getattr(stop, "signal_number", unnamed))
         code, level = SIGNAL_EXIT_BASE + number, logging.WARNING
         message = f"Stopped by {number.name}."
         message += "" if report else " The next run goes on from the saved state."

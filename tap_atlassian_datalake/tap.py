@@ -166,14 +166,21 @@ class TapAtlassianDatalake(Tap):
 
     def _perform(self, *, discover: bool, test: str) -> bool:
         if discover:
-            self._write_catalog()
-        elif test == "schema":
+            # A table that cannot be read is listed too, so that a sync fails on it, not in silence.
+            for name, error in self._unreadable_streams().items():
+                logger.warning("%s cannot be synced as it is: %s", name, error)
+            self.output.write(f"{self.catalog_json_text}\n".encode())
+            return True
+        if test == "schema":
+            unreadable = self._unreadable_streams()
+            for name, error in unreadable.items():
+                logger.error("%s failed: %s", name, error)
+                del self.streams[name]
             self.write_schemas()
-        else:
-            for stream in self.selected_streams:
-                stream.ABORT_AT_RECORD_COUNT = 1 if test == "all" else None
-            return sync_streams(self.selected_streams, self.pipeline)
-        return True
+            return not unreadable
+        for stream in self.selected_streams:
+            stream.ABORT_AT_RECORD_COUNT = 1 if test == "all" else None
+        return sync_streams(self.selected_streams, self.pipeline)
 
     def _report(self, name: str) -> Report:
         if name == "check":
@@ -190,11 +197,5 @@ class TapAtlassianDatalake(Tap):
         require_one_stream_per_table(streams, source)
         return streams, source
 
-    def _write_catalog(self) -> None:
-        """List a table that cannot be read too, so that a sync fails on it and not in silence."""
-        for stream in self.selected_streams:
-            try:
-                _ = stream.spec
-            except TableError as error:  # noqa: PERF203
-                logger.warning("%s cannot be synced as it is: %s", stream.name, error)
-        self.output.write(f"{self.catalog_json_text}\n".encode())
+    def _unreadable_streams(self) -> dict[str, TableError]:
+        return {each.name: each.failure for each in self.selected_streams if each.failure}

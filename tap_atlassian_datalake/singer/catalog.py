@@ -28,7 +28,10 @@ logger = logging.getLogger(__name__)
 FULL_TABLE = "FULL_TABLE"
 INCREMENTAL = "INCREMENTAL"
 UNDISCOVERED = "The table's columns could not be read during discovery."
-REFRESH_CATALOG = "Discover again; in Meltano, run with --refresh-catalog."
+REFRESH_CATALOG = (
+    "Discover again; in Meltano, run with --refresh-catalog, "
+    "or use `meltano invoke --dump=catalog` before a flag."
+)
 
 
 def name_streams(tables: Iterable[TableName], naming: str) -> dict[str, TableName]:

@@ -75,6 +75,12 @@ class TableStream(Stream):
         return self._shape[1]
 
     @property
+    def failure(self) -> TableError | None:
+        """Why the table cannot be synced as it is described, if it cannot."""
+        outcome = self._shape_or_failure
+        return outcome if isinstance(outcome, TableError) else None
+
+    @property
     def stream_maps(self) -> list[StreamMap]:
         """The maps that the SDK writes SCHEMA from."""
         return self.maps.live
