@@ -8,11 +8,20 @@ from pathlib import Path
 
 from benchmarks import measures
 
+
+def _pipeline(bench: measures.Bench) -> measures.Figures:
+    # Imported last: its imports would count towards the peak memory of every later process.
+    from benchmarks.pipeline import pipeline
+
+    return pipeline(bench)
+
+
 MEASURES = {
     "cpu": measures.cpu,
     "memory": measures.memory,
     "latency": measures.latency,
     "planning": measures.planning,
+    "pipeline": _pipeline,
 }
 
 
@@ -22,17 +31,23 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=MEASURES, help="may be repeated")
     parser.add_argument("--cpu-rows", type=int, default=500_000)
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
+    parser.add_argument("--pipeline-rows", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")
     options = parser.parse_args()
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as workspace:
         bench = measures.Bench(
-            Path(workspace), options.cpu_rows, options.memory_rows, options.repeats
+            Path(workspace),
+            options.cpu_rows,
+            options.memory_rows,
+            options.pipeline_rows,
+            options.repeats,
         )
-        for name in options.only or MEASURES:
-            for measure, result in MEASURES[name](bench):
-                print(f"| {measure} | {result} |", flush=True)
+        for name, measure in MEASURES.items():
+            if name in (options.only or MEASURES):
+                for subject, result in measure(bench):
+                    print(f"| {subject} | {result} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ Figures = Iterator[tuple[str, str]]
 _ROWS_PER_FILE = 100_000
 _LATENCY_SECONDS = 0.1
 _STALL_SECONDS = 15
-_START_UP = Shape(rows=100, files=1)
+START_UP = Shape(rows=100, files=1)
 # Admits every row, while the hint is still sent and every stamp still compared.
 _START_DATE = "2020-01-01"
 
@@ -28,7 +28,13 @@ class Bench:
     workspace: Path
     cpu_rows: int
     memory_rows: int
+    pipeline_rows: int
     repeats: int
+
+
+def shape_of(rows: int) -> Shape:
+    """Give a table of this many rows, in files of the usual size."""
+    return Shape(rows, max(rows // _ROWS_PER_FILE, 1))
 
 
 def cpu(bench: Bench) -> Figures:
@@ -45,19 +51,19 @@ def cpu(bench: Bench) -> Figures:
     start_up: dict[str, list[float]] = {name: [] for name in paths}
     whole: dict[str, list[float]] = {name: [] for name in paths}
     with (
-        serving(_START_UP, bench.workspace) as tiny,
-        serving(Shape(rows, max(rows // _ROWS_PER_FILE, 1)), bench.workspace) as share,
+        serving(START_UP, bench.workspace) as tiny,
+        serving(shape_of(rows), bench.workspace) as share,
     ):
         # In rounds, so that a busy moment does not fall on one path alone.
         for round_number in range(bench.repeats):
             for name, path in paths.items():
-                start_up[name].append(_counted(name, *path(tiny), _START_UP.rows).cpu_seconds)
+                start_up[name].append(_counted(name, *path(tiny), START_UP.rows).cpu_seconds)
                 # One run of the baseline is long enough to average itself.
                 if name != "baseline" or not round_number:
                     whole[name].append(_counted(name, *path(share), rows).cpu_seconds)
     fixed = {name: statistics.median(times) for name, times in start_up.items()}
     per_row = {
-        name: (statistics.median(times) - fixed[name]) / (rows - _START_UP.rows) * 1e6
+        name: (statistics.median(times) - fixed[name]) / (rows - START_UP.rows) * 1e6
         for name, times in whole.items()
     }
     for name, cost in per_row.items():
@@ -94,7 +100,7 @@ def memory(bench: Bench) -> Figures:
 
 def latency(bench: Bench) -> Figures:
     """Wall time beyond start-up when every request waits, in parallel and in turn."""
-    with serving(_START_UP, bench.workspace) as tiny:
+    with serving(START_UP, bench.workspace) as tiny:
         state = run_tap(tiny).state
         busy_start_up = _median_wall(bench, lambda: run_tap(tiny))
         quiet_start_up = _median_wall(bench, lambda: run_tap(tiny, state=state))
