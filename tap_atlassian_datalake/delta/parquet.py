@@ -16,7 +16,10 @@ BATCH_BYTES = 8 * 1024 * 1024
 # What one column may add to a batch before the reader slows down to avoid it.
 _SURPRISE_BYTES = 4 * BATCH_BYTES
 _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
-_MOST_BATCH_ROWS = 65_536
+# Writers give up on a dictionary soon after it passes 1 MiB.
+_DICTIONARY_BYTES = 2 * 1024 * 1024
+# Even a row of nulls takes the length of its columns' names as JSON.
+_MOST_BATCH_ROWS = 8192
 _CAUTIOUS_BATCH_ROWS = 16
 _SEARCH_ROWS = 1024
 _GROWTH = 16
@@ -124,6 +127,8 @@ class ParquetReader:
             if chunk.physical_type == "BYTE_ARRAY"
             and _DICTIONARY_ENCODINGS.intersection(chunk.encodings)
             and chunk.total_uncompressed_size * rows > _SURPRISE_BYTES
+            # A chunk of more than a dictionary and its indexes spells its values out.
+            and chunk.total_uncompressed_size < _DICTIONARY_BYTES + 4 * chunk.num_values
         ]
         schema = self._metadata.schema
         in_lists = [leaf for leaf in leaves if schema.column(leaf).max_repetition_level]
@@ -203,7 +208,7 @@ def coalesced(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
-        size = batch.get_total_buffer_size()
+        size = max(batch.get_total_buffer_size(), batch.num_rows * BATCH_BYTES // _MOST_BATCH_ROWS)
         if held and (size > BATCH_BYTES // 2 or held_bytes + size > BATCH_BYTES):
             yield _take_joined(held)
             held_bytes = 0

@@ -79,7 +79,7 @@ class Delivery:
                 if self.sink.write(event):
                     self._release()
                 self.tally.rows += batch.num_rows
-                self.tally.deletes += batch.num_rows if event.are_tombstones else 0
+                self.tally.deletes += event.tombstones
                 self.counter.increment(batch.num_rows)
             case Activation(version):
                 self.sink.flush()

@@ -5,6 +5,7 @@ gathers all the pieces of all the lines, which is faster than polars' row writer
 """
 
 import json
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -44,7 +45,7 @@ def _lines(
     rows, columns = batch.num_rows, batch.num_columns
     values, joints = [], list[str]()
     first_joint = rows * columns
-    pieces = np.empty((2 * columns + 1, rows), np.int32)
+    pieces = _scratch(2 * columns + 1, rows)
     row_numbers = np.arange(rows, dtype=np.int32)
 
     # A joint depends on whether the values on its two sides are null, so each has four forms.
@@ -68,8 +69,16 @@ def _lines(
     joints += [before + ending for before in befores]
 
     every_piece = pa.concat_arrays([*values, pa.array(joints)])
-    _, data = text_buffers(pc.take(every_piece, pieces.T.ravel(), boundscheck=False))
+    values.clear()
+    by_row = _scratch(rows, len(pieces))
+    by_row[:] = pieces.T
+    _, data = text_buffers(pc.take(every_piece, by_row.ravel(), boundscheck=False))
     return data.data
+
+
+def _scratch(*shape: int) -> NDArray[np.int32]:
+    """Arrow's pool reuses large blocks, where numpy would fault in new pages for each batch."""
+    return np.frombuffer(pa.allocate_buffer(4 * math.prod(shape)), np.int32).reshape(shape)
 
 
 def _nulls(array: pa.Array) -> NDArray[np.uint8] | None:

@@ -1,17 +1,22 @@
 """The JSON text of each value in a column, with no Python per value."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tap_atlassian_datalake.delta.arrays import convert_leaves, text_array, text_buffers
 
 _DATE_LENGTH = len("2025-01-31")
 _TIMESTAMP_LENGTH = len("2025-01-31T09:00:00.000000")
 _UTC_OFFSET = "+00:00"
+_QUOTE_BIT, _SPACE, _BACKSLASH = np.array([2, ord(" "), ord("\\")], np.uint8)
+# Small enough that numpy's temporary arrays stay in the processor's cache.
+_BLOCK_BYTES = 120 * 1024
 # By byte, the letter that follows the backslash. Zero where JSON has no two-character escape.
 _ESCAPE_LETTERS = np.zeros(256, np.uint8)
 _ESCAPE_LETTERS[list(b'"\\\b\f\n\r\t')] = list(b'"\\bfnrt')
@@ -92,12 +97,10 @@ def _clock_text(moments: pa.Array) -> pa.Array:
 def _escaped(texts: pa.Array) -> pa.Array | None:
     """Escape a whole column's bytes at once. None if it holds a rare control character."""
     offsets, data = text_buffers(texts)
-    # Flipping this bit moves the quote to just above the control characters.
-    needs_escape = (data ^ np.uint8(2)) <= ord(" ")
-    needs_escape |= data == ord("\\")
-    places = np.flatnonzero(needs_escape)
-    if not places.size:
+    found = list(_places_to_escape(data))
+    if not found:
         return texts
+    places = np.concatenate(found)
     letters = _ESCAPE_LETTERS[data[places]]
     if not letters.all():
         return None
@@ -106,6 +109,16 @@ def _escaped(texts: pa.Array) -> pa.Array | None:
     _, escaped = text_buffers(pc.binary_join(as_one_list, "\\"))
     escaped[places + np.arange(1, places.size + 1)] = letters
     return text_array(offsets + np.searchsorted(places, offsets), escaped, nulls_of=texts)
+
+
+def _places_to_escape(data: NDArray[np.uint8]) -> Iterator[NDArray[np.intp]]:
+    for start in range(0, data.size, _BLOCK_BYTES):
+        block = data[start : start + _BLOCK_BYTES]
+        # Flipping this bit moves the quote to just above the control characters.
+        needs_escape = (block ^ _QUOTE_BIT) <= _SPACE
+        needs_escape |= block == _BACKSLASH
+        if (places := needs_escape.nonzero()[0]).size:
+            yield places + start
 
 
 def _polars_text(values: pa.Array) -> pa.Array:

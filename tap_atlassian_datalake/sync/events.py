@@ -8,15 +8,20 @@ import pyarrow as pa
 
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.plan import Mode
+from tap_atlassian_datalake.sync.spec import DELETED_AT
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Live rows, or tombstones, which carry no version so that an activation removes them."""
+    """Rows to send. Tombstones go without the version, so that an activation removes them."""
 
     batch: pa.RecordBatch
     version: int | None
-    are_tombstones: bool = False
+
+    @property
+    def tombstones(self) -> int:
+        """How many of the rows are marked deleted."""
+        return int(self.batch.num_rows - self.batch[DELETED_AT].null_count)
 
 
 @dataclass(frozen=True)

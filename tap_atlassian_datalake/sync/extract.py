@@ -127,9 +127,8 @@ class _Read:
                 self._repeats.log(self._snapshot, part.batch)
                 yield from self._send(part.batch)
                 rows_seen += part.batch.num_rows
-                tally.bytes_read = bytes_before + file.size * rows_seen // (
-                    file.row_count or 1 << 62
-                )
+                if file.row_count:
+                    tally.bytes_read = bytes_before + file.size * rows_seen // file.row_count
         self._repeats.end_file(file, sent=True)
         self._delivered.append(file.digest)
         self.sent_files += 1
@@ -137,14 +136,12 @@ class _Read:
         tally.bytes_read = bytes_before + file.size
 
     def _send(self, batch: pa.RecordBatch) -> Iterator[Event]:
-        live, tombstones = self._snapshot.rules.split(batch)
-        if tombstones.num_rows:
-            if self._state.version is not None and not self._state.activation_due:
-                self._state = replace(self._state, activation_due=True)
-                yield self.checkpoint()
-            yield Rows(tombstones, None, are_tombstones=True)
-        if live.num_rows:
-            yield Rows(live, self._state.version)
+        rows = Rows(self._snapshot.rules.outgoing(batch), self._state.version)
+        if rows.tombstones and rows.version is not None and not self._state.activation_due:
+            self._state = replace(self._state, activation_due=True)
+            yield self.checkpoint()
+        if batch.num_rows:
+            yield rows
 
     def _note_workspace_match(self, *, match: bool | None) -> None:
         # A quiet site has no new rows, so "none" needs a read of the older rows too.

@@ -71,19 +71,14 @@ class RowRules:
         batch = self._with_whole_keys(pa.RecordBatch.from_arrays(cleaned, schema=batch.schema))
         return Admitted(batch, newest, oldest or EARLIEST, workspace_match, replaced)
 
-    def split(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.RecordBatch]:
-        """Give the live rows and the tombstones, each with the columns to send."""
-        is_tombstone = self._is_tombstone(batch)
-        batch = batch.select([field.name for field in self.spec.selected])
-        if is_tombstone is None:
-            live, tombstones = batch, batch.slice(0, 0)
-        else:
-            live, tombstones = batch.filter(pc.invert(is_tombstone)), batch.filter(is_tombstone)
-        deleted_at = self._stamps(tombstones).fill_null(pa.scalar(self.now, _UTC_TIMESTAMP))
-        return (
-            live.append_column(DELETED_AT, pa.nulls(live.num_rows, _UTC_TIMESTAMP)),
-            tombstones.append_column(DELETED_AT, deleted_at),
-        )
+    def outgoing(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Give the columns to send, and mark each tombstone with the time of its delete."""
+        deleted_at = pa.nulls(batch.num_rows, _UTC_TIMESTAMP)
+        if (is_tombstone := self._is_tombstone(batch)) is not None:
+            stamps = self._stamps(batch).fill_null(pa.scalar(self.now, _UTC_TIMESTAMP))
+            deleted_at = pc.if_else(is_tombstone, stamps, deleted_at)
+        selected = batch.select([field.name for field in self.spec.selected])
+        return selected.append_column(DELETED_AT, deleted_at)
 
     def _stamps(self, batch: pa.RecordBatch) -> pa.Array:
         if self.spec.roles.stamp is None:
