@@ -1,4 +1,6 @@
 requires_meltano: ">=4.4"
+# Without an id, Meltano makes one up and rewrites this file.
+project_id: tap-atlassian-datalake
 default_environment: demo
 send_anonymous_usage_stats: false
 cli:

@@ -1,0 +1,131 @@
+"""A Meltano project in a temporary folder, made from the repository's meltano.yml."""
+
+import contextlib
+import copy
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import yaml
+from dotenv import set_key
+
+from tests.e2e.packages import REPOSITORY, TIMEOUT_SECONDS, clean_environment, run
+from tests.support.process import Run
+
+MELTANO = Path(sys.executable).with_name("meltano")
+TAP = "tap-atlassian-datalake"
+POSTGRES = "target-postgres"
+POSTGRES_WITH_EXTRAS = "target-postgres-extras"
+"""The same loader, with the packages that it needs to read Parquet and S3."""
+
+
+def project_file():
+    return yaml.safe_load((REPOSITORY / "meltano.yml").read_text())
+
+
+def declared_plugin(definition, name):
+    (plugin,) = (p for kind in definition["plugins"].values() for p in kind if p["name"] == name)
+    return plugin
+
+
+class Project:
+    """Settings go into .env, as a user's do. The environment is `production` by default."""
+
+    def __init__(self, root, definition):
+        self.root = root
+        self.definition = copy.deepcopy(definition)
+        self._save()
+
+    @classmethod
+    def install(cls, root, wheel):
+        """Install the plugins, with the tap from its wheel in place of the checkout."""
+        definition = project_file()
+        declared_plugin(definition, TAP)["pip_url"] = shlex.quote(f"{wheel}[s3]")
+        project = cls(root, definition)
+        extras = f"{declared_plugin(definition, POSTGRES)['pip_url']} singer-sdk[parquet,s3]"
+        project.add("loaders", name=POSTGRES_WITH_EXTRAS, inherit_from=POSTGRES, pip_url=extras)
+        project.meltano("install").ok()
+        return project
+
+    def copy(self, root):
+        """A project with these installed plugins, and no settings or state."""
+        (root / ".meltano").mkdir(parents=True)
+        for kind in ("extractors", "loaders"):
+            (root / ".meltano" / kind).symlink_to(self.root / ".meltano" / kind)
+        return Project(root, self.definition)
+
+    def add(self, kind, **plugin):
+        self.definition["plugins"][kind].append(plugin)
+        self._save()
+
+    def _save(self):
+        (self.root / "meltano.yml").write_text(yaml.safe_dump(self.definition))
+
+    def program(self, kind, name):
+        return self.root / ".meltano" / kind / name / "venv" / "bin" / name
+
+    def configure(self, plugin, **settings):
+        """Set settings. Spell a nested one with underscores in place of its dots."""
+        for name, value in settings.items():
+            variable = f"{plugin}_{name}".upper().replace("-", "_")
+            text = value if isinstance(value, str) else json.dumps(value)
+            set_key(self.root / ".env", variable, text)
+
+    def meltano(self, *arguments, environment="production"):
+        return run(MELTANO, f"--environment={environment}", *arguments, cwd=self.root)
+
+    def run(self, *options, loader=POSTGRES, environment="production"):
+        """Run the pipeline, which must succeed."""
+        return self.meltano("run", *options, TAP, loader, environment=environment).ok()
+
+    @contextlib.contextmanager
+    def start(self, *options, extractor=TAP, loader=POSTGRES, environment="production"):
+        """Yield a running pipeline, whose processes end with the block."""
+        with (
+            tempfile.NamedTemporaryFile() as log,
+            psutil.Popen(
+                [MELTANO, f"--environment={environment}", "run", *options, extractor, loader],
+                cwd=self.root,
+                env=clean_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            ) as process,
+        ):
+            try:
+                yield Pipeline(process, Path(log.name))
+            finally:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    for each in (*process.children(recursive=True), process):
+                        each.kill()
+
+
+class Pipeline:
+    """A `meltano run` in progress."""
+
+    def __init__(self, process, log):
+        self._process = process
+        self._log = log
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not condition():
+            assert self._process.poll() is None, self._log.read_text()
+            assert time.monotonic() < deadline, self._log.read_text()
+            time.sleep(0.1)
+
+    def signal_tap(self, number):
+        (tap,) = (
+            child
+            for child in self._process.children()
+            if any(Path(word).name == TAP for word in child.cmdline())
+        )
+        tap.send_signal(number)
+
+    def finish(self):
+        return Run(self._process.wait(TIMEOUT_SECONDS), "", self._log.read_text())

@@ -1,0 +1,71 @@
+"""`--about`, meltano.yml, the Hub definition and docs/settings.md describe the same tap."""
+
+import json
+import re
+
+import pytest
+
+from tests.e2e.hub import hub_definition
+from tests.e2e.packages import REPOSITORY
+from tests.e2e.project import TAP, declared_plugin, project_file
+from tests.support.process import run_tap_inline
+
+MELTANO_KINDS = {"number": "decimal", "date-time": "date_iso8601"}
+
+
+@pytest.fixture(scope="module")
+def about():
+    return run_tap_inline(None, "--about", "--format=json").ok().json
+
+
+def leaves(schema, prefix=""):
+    """Each setting under its dotted name. Meltano declares a fixed object member by member."""
+    for name, rules in schema["properties"].items():
+        if rules.get("properties") and name != "stream_maps":
+            yield from leaves(rules, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", rules
+
+
+def as_meltano_declares(rules):
+    types = rules.get("type", "string")
+    kind = rules.get("format") or (types if isinstance(types, str) else types[0])
+    options = [value for value in rules.get("enum", ()) if value is not None]
+    return "options" if options else MELTANO_KINDS.get(kind, kind), options, "secret" in rules
+
+
+@pytest.mark.parametrize(
+    "plugin", [declared_plugin(project_file(), TAP), hub_definition()], ids=["meltano.yml", "hub"]
+)
+def test_plugin_declares_what_the_tap_does(about, plugin):
+    declared = {
+        setting["name"]: (
+            setting.get("kind", "string"),
+            [option["value"] for option in setting.get("options", ())],
+            setting.get("sensitive", False),
+        )
+        for setting in plugin["settings"]
+    }
+
+    assert declared == {name: as_meltano_declares(r) for name, r in leaves(about["settings"])}
+    assert sorted(plugin["capabilities"]) == sorted(about["capabilities"])
+
+
+def test_hub_gives_the_taps_defaults_and_python_versions(about):
+    hub = hub_definition()
+    defaults = {name: rules.get("default") for name, rules in leaves(about["settings"])}
+
+    assert {setting["name"]: setting.get("value") for setting in hub["settings"]} == defaults
+    assert hub["supported_python_versions"] == about["supported_python_versions"]
+
+
+def test_settings_page_gives_every_setting_and_its_default(about):
+    page = (REPOSITORY / "docs" / "settings.md").read_text()
+    documented = dict(re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|", page, re.MULTILINE))
+    settings = dict(leaves(about["settings"]))
+
+    assert documented.keys() == settings.keys()
+    for name, rules in settings.items():
+        if "default" in rules:
+            default = json.dumps(rules["default"]).strip('"')
+            assert documented[name].strip() == f"`{default}`", name
