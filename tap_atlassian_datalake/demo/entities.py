@@ -32,7 +32,7 @@ class Entity:
     """
 
     ari: str
-    workspace_id: str | None
+    workspace_id: str
     changes: Sequence[Change]
     busy: bool = False
     first_version: int = 1
@@ -83,7 +83,8 @@ def _accounts(_: datetime) -> Iterator[Entity]:
             "name": f"Sample User {number}",
             "org_id": "sample-org",
         }
-        yield Entity(f"ari:cloud:identity::user/{account_id}", None, [Change(FOUNDED, content)])
+        ari = f"ari:cloud:identity::user/{account_id}"
+        yield Entity(ari, site.ORGANIZATION_WORKSPACE_ID, [Change(FOUNDED, content)])
 
 
 def _lookup_table(kind: str, names: Sequence[str], **extras: Mapping[str, str]) -> SampleTable:

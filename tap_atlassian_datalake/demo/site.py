@@ -18,6 +18,8 @@ ISSUE_TYPES = ("Epic", "Story", "Task", "Bug")
 PRIORITIES = ("Highest", "High", "Medium", "Low")
 ACCOUNT_IDS = tuple(f"account-{number}" for number in range(1, 25))
 WORKSPACE_IDS = ("11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222")
+# Accounts belong to no site. With a null here, target-duckdb would refuse their key.
+ORGANIZATION_WORKSPACE_ID = "00000000-0000-4000-8000-000000000000"
 
 _EPIC_COUNT = 16
 _ISSUE_INTERVAL = timedelta(hours=6)

@@ -99,7 +99,7 @@ def test_tombstones_are_purged_of_content():
 def test_accounts_belong_to_no_site_and_to_nobody():
     accounts = sample_live_rows("atlassian_account", NOW)
 
-    assert {row["workspace_id"] for row in live("atlassian_account", NOW)} == {None}
+    assert {account["workspace_id"] for account in accounts} == {site.ORGANIZATION_WORKSPACE_ID}
     assert {account["email"].partition("@")[2] for account in accounts} == {"example.com"}
 
 
