@@ -5,11 +5,9 @@ The SDK's own batching ignores stream maps, guesses Parquet types and writes STA
 
 import gzip
 import re
-import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, Protocol
 from urllib.parse import unquote
@@ -20,6 +18,7 @@ import pyarrow.parquet as pq
 from singer_sdk.metrics import Counter
 
 from tap_atlassian_datalake.delta.arrays import convert_leaves
+from tap_atlassian_datalake.delta.parquet import coalesced
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.json_text import json_values
@@ -30,7 +29,8 @@ from tap_atlassian_datalake.sync.spec import DELETED_AT
 TABLE_VERSION = "_sdc_table_version"
 # SDK targets load a whole file into memory.
 MAX_FILE_BYTES = 64 * 1024 * 1024
-_COPY_BYTES = 1024 * 1024
+# What even an array of one value takes in memory.
+_ARRAY_OVERHEAD_BYTES = 1024
 
 
 class BatchStorage(Protocol):
@@ -57,7 +57,7 @@ class BatchSettings:
 
 
 class BatchSink:
-    """Fills one file at a time, and announces each once storage holds all of it."""
+    """Gathers one file's rows at a time, and announces each once storage holds all of it."""
 
     def __init__(
         self, output: Output, stream: str, settings: BatchSettings, counter: Counter
@@ -67,48 +67,50 @@ class BatchSink:
         # A stream's name comes from the server, and must not steer the path.
         self._stem = f"{re.sub(r'[^A-Za-z0-9_]', '_', stream)[:100]}-{uuid.uuid4().hex}"
         self._files_stored = 0
-        self._file: _OpenFile | None = None
+        self._held: list[pa.RecordBatch] = []
+        self._held_rows = self._held_bytes = 0
 
     @property
     def holds_rows(self) -> bool:
         """Whether some rows are in no announced file. It stays true if their file was lost."""
-        return self._file is not None
+        return bool(self._held)
 
     def write(self, rows: Rows) -> bool:
         """Take the rows, and say whether all that came before them have now been announced."""
         # A target gives BATCH rows no version of its own, and would delete them on activation.
-        version = pc.if_else(
-            rows.batch[DELETED_AT].is_null(), pa.scalar(rows.version, pa.int64()), None
-        )
-        batch, stored_before = rows.batch.append_column(TABLE_VERSION, version), self._files_stored
+        is_live = rows.batch[DELETED_AT].is_null()
+        versions = pc.if_else(is_live, pa.scalar(rows.version, pa.int64()), None)
+        batch, stored_before = rows.batch.append_column(TABLE_VERSION, versions), self._files_stored
         while batch.num_rows:
-            with self._storing():
-                file = self._file = self._file or _OpenFile(self._settings)
-                room = self._settings.most_rows - file.rows
-                file.append(batch.slice(0, room))
-            batch = batch.slice(min(room, batch.num_rows))
-            if file.rows >= self._settings.most_rows or file.arrow_bytes >= MAX_FILE_BYTES:
+            part = batch.slice(0, self._settings.most_rows - self._held_rows)
+            batch = batch.slice(part.num_rows)
+            self._held.append(part)
+            self._held_rows += part.num_rows
+            self._held_bytes += max(part.nbytes, part.num_columns * _ARRAY_OVERHEAD_BYTES)
+            if self._held_rows >= self._settings.most_rows or self._held_bytes >= MAX_FILE_BYTES:
                 self.flush()
         return self._files_stored > stored_before
 
     def flush(self) -> None:
-        """Store and announce the open file."""
-        if self._file is None:
+        """Store and announce the rows that are held."""
+        if not self._held:
             return
         settings = self._settings
         suffix = ".gz" if (settings.format, settings.compression) == ("jsonl", "gzip") else ""
         number = self._files_stored + 1
         name = f"{settings.storage.prefix or ''}{self._stem}-{number:06}.{settings.format}{suffix}"
+        write_file = _write_parquet if settings.format == "parquet" else _write_jsonl
         with self._storing():
-            with self._file.finish() as content, settings.storage.open(name, "wb") as stored:
-                shutil.copyfileobj(content, stored, _COPY_BYTES)
-            self._output.bytes_written += self._file.arrow_bytes
+            with settings.storage.open(name, "wb") as file:
+                write_file(file, self._held, settings.compression)
             url = _manifest_url(settings.storage, name)
         encoding = {"format": settings.format, "compression": settings.compression or "none"}
         self._output.write(
             line({"type": "BATCH", "stream": self._stream, "encoding": encoding, "manifest": [url]})
         )
-        self._file, self._files_stored = None, number
+        self._output.bytes_written += self._held_bytes
+        self._held, self._held_rows, self._held_bytes = [], 0, 0
+        self._files_stored = number
         self._counter.increment()
 
     @contextmanager
@@ -134,43 +136,22 @@ def _manifest_url(storage: BatchStorage, name: str) -> str:
     return unquote(url) if is_escaped else url
 
 
-class _OpenFile:
-    """A batch file on temporary disk, so that storage never sees half of one."""
+def _write_jsonl(file: IO[bytes], batches: list[pa.RecordBatch], compression: str | None) -> None:
+    with gzip.GzipFile("", "wb", 1, file) if compression == "gzip" else nullcontext(file) as lines:
+        for batch in coalesced(iter(batches)):
+            lines.write(encoder.json_lines(batch))
 
-    def __init__(self, settings: BatchSettings) -> None:
-        self.rows = 0
-        self.arrow_bytes = 0
-        self._settings = settings
-        self._content = tempfile.TemporaryFile()  # noqa: SIM115
-        self._writer: Any = None
 
-    def append(self, batch: pa.RecordBatch) -> None:
-        compression = self._settings.compression
-        if self._settings.format == "parquet":
-            batch = _parquet_batch(batch)
-            self._writer = self._writer or pq.ParquetWriter(
-                self._content,
-                batch.schema,
-                compression=compression or "none",
-                compression_level=1 if compression == "gzip" else None,
-                # The file is read once, whole, so these would only cost time.
-                use_dictionary=False,
-                write_statistics=False,
-            )
-            self._writer.write_batch(batch)
-        elif compression == "gzip":
-            self._writer = self._writer or gzip.GzipFile("", "wb", 1, self._content)
-            self._writer.write(encoder.json_lines(batch))
-        else:
-            self._content.write(encoder.json_lines(batch))
-        self.rows += batch.num_rows
-        self.arrow_bytes += batch.nbytes
-
-    def finish(self) -> IO[bytes]:
-        if self._writer:
-            self._writer.close()
-        self._content.seek(0)
-        return self._content
+def _write_parquet(file: IO[bytes], batches: list[pa.RecordBatch], compression: str | None) -> None:
+    pq.write_table(
+        pa.Table.from_batches(map(_parquet_batch, batches)),
+        file,
+        compression=compression or "none",
+        compression_level=1 if compression == "gzip" else None,
+        # The file is read once, whole, so these would only cost time.
+        use_dictionary=False,
+        write_statistics=False,
+    )
 
 
 def _parquet_batch(batch: pa.RecordBatch) -> pa.RecordBatch:

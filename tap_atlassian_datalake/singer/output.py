@@ -6,6 +6,7 @@ import os
 import re
 import select
 import sys
+from contextlib import suppress
 from typing import Any, TextIO
 
 from singer_sdk.singerlib import Message
@@ -17,6 +18,8 @@ from tap_atlassian_datalake.singer.stop import StopSignals
 
 # A write resumes by itself after a signal, so this bounds what a slow target must still read.
 _SLICE_BYTES = 256 * 1024
+_LONG_RUN_BYTES = 32 * 1024 * 1024
+_WIDE_PIPE_BYTES = 1024 * 1024
 _LINE_END = re.compile(b"\n")
 
 
@@ -62,12 +65,22 @@ class Output(GenericSingerWriter[bytes, Message]):
             if self.stop.requested and (line_end := _LINE_END.search(data, done, end)):
                 end = line_end.end()
             done += _write_some(data, done, end)
+        if self.bytes_written < _LONG_RUN_BYTES <= self.bytes_written + done:
+            _widen_pipe()
         self.bytes_written += done
 
 
 def line(message: dict[str, Any]) -> bytes:
     """Encode one message as the SDK would."""
     return f"{serialize_json(message)}\n".encode()
+
+
+def _widen_pipe() -> None:
+    """Linux wakes the target for every 64 KiB by default, which a long run pays for in CPU."""
+    with suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
 
 def _write_some(data: memoryview, start: int, end: int) -> int:
