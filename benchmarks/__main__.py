@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import measures
+from benchmarks import cpu, measures
 
 
 def _pipeline(bench: measures.Bench) -> measures.Figures:
@@ -17,7 +17,7 @@ def _pipeline(bench: measures.Bench) -> measures.Figures:
 
 
 MEASURES = {
-    "cpu": measures.cpu,
+    "cpu": cpu.cpu,
     "memory": measures.memory,
     "latency": measures.latency,
     "planning": measures.planning,
@@ -29,7 +29,7 @@ def main() -> None:
     """Run the measures that the command line names, or all."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="may be repeated")
-    parser.add_argument("--cpu-rows", type=int, default=500_000)
+    parser.add_argument("--cpu-rows", type=int, default=1_000_000)
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")

@@ -38,23 +38,26 @@ _TIMESTAMP = pa.timestamp("us", "UTC")
 _SITE = "5f0c3a52-7d1e-4b7a-9c55-0d6f1e2a8b34"
 
 
-def write_table(folder: Path, rows: int, files: int) -> None:
-    """Write a table's files, each as one row group and with its statistics beside it."""
+def write_table(folder: Path, rows: int, files: int, words: int) -> None:
+    """Write a table's files, each as one row group and with its statistics beside it.
+
+    `words` is the mean length of a description.
+    """
     folder.mkdir(parents=True)
     for number in range(files):
         first, end = rows * number // files, rows * (number + 1) // files
-        table = pa.concat_tables(_chunks(first, end))
+        table = pa.concat_tables(_chunks(first, end, words))
         path = folder / f"{number:06}.parquet"
         pq.write_table(table, path, row_group_size=len(table), store_schema=False)
         path.with_suffix(".json").write_text(json.dumps(statistics(table, [STAMP])))
 
 
-def _chunks(first: int, end: int) -> Iterator[pa.Table]:
+def _chunks(first: int, end: int, words: int) -> Iterator[pa.Table]:
     for start in range(first, end, _CHUNK_ROWS):
-        yield _rows(np.arange(start, min(start + _CHUNK_ROWS, end)))
+        yield _rows(np.arange(start, min(start + _CHUNK_ROWS, end)), words)
 
 
-def _rows(ids: np.ndarray) -> pa.Table:
+def _rows(ids: np.ndarray, words: int) -> pa.Table:
     count, random = len(ids), np.random.default_rng(int(ids[0]))
     deleted = random.random(count) < _TOMBSTONE_SHARE
 
@@ -74,7 +77,7 @@ def _rows(ids: np.ndarray) -> pa.Table:
         "issue_id": purged(label("", ids + 10_000)),
         "project_id": purged(label("", random.integers(10_000, 10_200, count))),
         "summary": purged(_prose(mean_words=9).take(texts)),
-        "description": purged(_prose(mean_words=90).take(texts), 0.1),
+        "description": purged(_prose(mean_words=words).take(texts), 0.1),
         "status": purged(pa.array(["To Do", "In Progress", "In Review", "Done"]).take(ids % 4)),
         "assignee_account_id": purged(label("712020:", random.integers(0, 5000, count)), 0.2),
         "created_at": purged(created),

@@ -1,15 +1,13 @@
-"""The measures. Each yields the rows of a table: what was measured, and the figure."""
+"""Memory, latency and planning. A measure yields table rows: its subject, and the figure."""
 
-import gzip
 import json
 import statistics
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes import Shape, Share, Usage, run, run_tap, serving
+from benchmarks.processes import Shape, Share, Usage, run_tap, serving
 
 Figures = Iterator[tuple[str, str]]
 
@@ -17,8 +15,6 @@ _ROWS_PER_FILE = 100_000
 _LATENCY_SECONDS = 0.1
 _STALL_SECONDS = 15
 START_UP = Shape(rows=100, files=1)
-# Admits every row, while the hint is still sent and every stamp still compared.
-_START_DATE = "2020-01-01"
 
 
 @dataclass(frozen=True)
@@ -37,46 +33,6 @@ def shape_of(rows: int) -> Shape:
     return Shape(rows, max(rows // _ROWS_PER_FILE, 1))
 
 
-def cpu(bench: Bench) -> Figures:
-    """CPU per row on each path, from the same files."""
-    paths: dict[str, Callable[[Share], tuple[Usage, int]]] = {
-        "limit": _decode,
-        "baseline": _recipe,
-        "RECORDs": _records,
-        "JSONL batches": lambda share: _batches(share, "jsonl", "none"),
-        "JSONL batches, gzip": lambda share: _batches(share, "jsonl", "gzip"),
-        "Parquet batches": lambda share: _batches(share, "parquet", "none"),
-    }
-    rows = bench.cpu_rows
-    start_up: dict[str, list[float]] = {name: [] for name in paths}
-    whole: dict[str, list[float]] = {name: [] for name in paths}
-    with (
-        serving(START_UP, bench.workspace) as tiny,
-        serving(shape_of(rows), bench.workspace) as share,
-    ):
-        # In rounds, so that a busy moment does not fall on one path alone.
-        for round_number in range(bench.repeats):
-            for name, path in paths.items():
-                start_up[name].append(_counted(name, *path(tiny), START_UP.rows).cpu_seconds)
-                # One run of the baseline is long enough to average itself.
-                if name != "baseline" or not round_number:
-                    whole[name].append(_counted(name, *path(share), rows).cpu_seconds)
-    fixed = {name: statistics.median(times) for name, times in start_up.items()}
-    per_row = {
-        name: (statistics.median(times) - fixed[name]) / (rows - START_UP.rows) * 1e6
-        for name, times in whole.items()
-    }
-    for name, cost in per_row.items():
-        yield (
-            f"CPU, {name}",
-            (
-                f"{cost:.2f} µs a row after {fixed[name]:.2f} s of start-up; "
-                f"{cost / per_row['limit']:.1f} times the limit; "
-                f"{per_row['baseline'] / cost:.1f} times less than the baseline"
-            ),
-        )
-
-
 def memory(bench: Bench) -> Figures:
     """Peak memory of RECORDs, against a tenth of the rows."""
     rows, files = bench.memory_rows, max(bench.memory_rows // _ROWS_PER_FILE, 10)
@@ -90,7 +46,8 @@ def memory(bench: Bench) -> Figures:
         for shape in (Shape(rows, many), Shape(rows // 10, few)):
             with serving(shape, bench.workspace) as share:
                 usage = run_tap(share, stall_seconds=stall)
-            peaks.append(_counted(name, usage, usage.records, shape.rows).peak_megabytes)
+            require_rows(name, usage.records, shape.rows)
+            peaks.append(usage.peak_megabytes)
         large, small = peaks
         yield (
             f"Peak memory, {rows:,} rows {name}",
@@ -108,7 +65,8 @@ def latency(bench: Bench) -> Figures:
     def compare(share: Share, start_up: float, rows: int, state: object = None) -> str:
         def sync(**settings: int) -> Usage:
             usage = run_tap(share, state=state, **settings)
-            return _counted("the tap", usage, usage.records, rows)
+            require_rows("the tap", usage.records, rows)
+            return usage
 
         ahead = _median_wall(bench, sync) - start_up
         in_turn = sync(max_parallel_downloads=1).wall_seconds - start_up
@@ -133,39 +91,10 @@ def planning(bench: Bench) -> Figures:
     )
 
 
-def _decode(share: Share) -> tuple[Usage, int]:
-    usage = run([sys.executable, "-m", "benchmarks.limit", share.folder])
-    return usage, int(usage.tail)
-
-
-def _recipe(share: Share) -> tuple[Usage, int]:
-    usage = run_tap(share, program=(sys.executable, "-m", "benchmarks.baseline"))
-    return usage, usage.records
-
-
-def _records(share: Share) -> tuple[Usage, int]:
-    usage = run_tap(share, start_date=_START_DATE)
-    return usage, usage.records
-
-
-def _batches(share: Share, file_format: str, compression: str) -> tuple[Usage, int]:
-    with tempfile.TemporaryDirectory(dir=share.folder.parent) as root:
-        encoding = {"format": file_format, "compression": compression}
-        batch_config = {"encoding": encoding, "storage": {"root": root}}
-        usage = run_tap(share, start_date=_START_DATE, batch_config=batch_config)
-        if file_format == "parquet":
-            return usage, int(run([sys.executable, "-m", "benchmarks.limit", root]).tail)
-        rows = 0
-        for path in Path(root).iterdir():
-            with (gzip.open if compression == "gzip" else open)(path, "rb") as lines:
-                rows += sum(1 for _ in lines)
-        return usage, rows
-
-
-def _counted(path: str, usage: Usage, delivered: int, expected: int) -> Usage:
+def require_rows(path: str, delivered: int, expected: int) -> None:
+    """End the benchmark if a path did not deliver the whole table."""
     if delivered != expected:
         sys.exit(f"{path} delivered {delivered} rows, not {expected}")
-    return usage
 
 
 def _median_wall(bench: Bench, once: Callable[[], Usage]) -> float:

@@ -28,6 +28,8 @@ class Shape:
 
     rows: int
     files: int
+    # The mean length of a description.
+    words: int = 90
     tables: int = 1
     copies: int = 1
     api_delay: float = 0
@@ -52,7 +54,6 @@ class Usage:
     records: int
     # The whole output, unless it is larger than a few megabytes.
     tail: bytes
-    log: str
 
     @property
     def state(self) -> Any:
@@ -63,7 +64,7 @@ class Usage:
 @contextmanager
 def serving(shape: Shape, workspace: Path) -> Iterator[Share]:
     """Serve a share from another process. Its files are kept for the next share of this size."""
-    folder = workspace / f"{shape.rows}-rows-{shape.files}-files"
+    folder = workspace / f"{shape.rows}-rows-{shape.files}-files-{shape.words}-words"
     flags = [f"--{name}={value}" for name, value in asdict(shape).items()]
     command = [sys.executable, "-m", "benchmarks.serve", folder, *flags]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
@@ -72,18 +73,22 @@ def serving(shape: Shape, workspace: Path) -> Iterator[Share]:
         yield Share(folder, profile_path)
 
 
-def run(command: Sequence[str | Path], *, stall_seconds: float = 0, **options: Any) -> Usage:
-    """Run a command into a pipe that is drained, after a pause if it stands for a slow target."""
+def run(command: Sequence[str | Path], *, stall_seconds: float = 0, count: bool = True) -> Usage:
+    """Run a command into a pipe that is drained, after a pause if it stands for a slow target.
+
+    Counting competes for the core's caches, so a run whose CPU time matters turns it off.
+    """
     with tempfile.TemporaryFile() as stderr:
         started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, **options) as child:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr) as child:
             time.sleep(stall_seconds)
-            records, tail = 0, bytearray()
-            while chunk := os.read(child.stdout.fileno(), _READ_BYTES):
-                # With the end of the last read, in case that cut a marker in two.
-                records += (tail[1 - len(_RECORD) :] + chunk).count(_RECORD)
-                tail += chunk
-                if len(tail) > 2 * _TAIL_BYTES:
+            records, tail, buffer = 0, bytearray(), bytearray(_READ_BYTES)
+            while size := os.readv(child.stdout.fileno(), [buffer]):
+                if count:
+                    # With the end of the last read, in case that cut a marker in two.
+                    start = max(len(tail) - len(_RECORD) + 1, 0)
+                    tail += memoryview(buffer)[:size]
+                    records += tail.count(_RECORD, start)
                     del tail[:-_TAIL_BYTES]
             _, status, usage = os.wait4(child.pid, 0)
         wall_seconds = time.perf_counter() - started
@@ -92,7 +97,7 @@ def run(command: Sequence[str | Path], *, stall_seconds: float = 0, **options: A
     if status:
         sys.exit(f"{command} failed:\n{log[-4000:]}")
     peak = usage.ru_maxrss * _MAXRSS_BYTES / 1e6
-    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak, records, bytes(tail), log)
+    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak, records, bytes(tail))
 
 
 def run_tap(
@@ -101,6 +106,7 @@ def run_tap(
     program: Sequence[str | Path] = (BIN / "tap-atlassian-datalake",),
     state: Any = None,
     stall_seconds: float = 0,
+    count: bool = True,
     **settings: Any,
 ) -> Usage:
     """Run a tap on a share."""
@@ -109,4 +115,4 @@ def run_tap(
         config.write_text(json.dumps({"profile_path": str(share.profile_path), **settings}))
         saved.write_text(json.dumps(state or {}))
         command = [*program, "--config", config, "--state", saved, *flags]
-        return run(command, stall_seconds=stall_seconds)
+        return run(command, stall_seconds=stall_seconds, count=count)

@@ -48,13 +48,13 @@ def main() -> None:
     """Serve the share that the arguments describe."""
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
-    for name in ("rows", "files", "tables", "copies"):
+    for name in ("rows", "files", "words", "tables", "copies"):
         parser.add_argument(f"--{name}", type=int)
     for name in ("api_delay", "storage_delay"):
         parser.add_argument(f"--{name}", type=float)
     shape = parser.parse_args()
     if not shape.folder.exists():
-        write_table(shape.folder, shape.rows, shape.files)
+        write_table(shape.folder, shape.rows, shape.files, shape.words)
     snapshot = _snapshot(shape.folder, shape.copies)
     names = ["issues", *(f"issues_{number}" for number in range(1, shape.tables))]
     server = _SlowServer({TableName("share", "jira", name): lambda: snapshot for name in names})
