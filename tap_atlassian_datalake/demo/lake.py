@@ -39,7 +39,7 @@ _ARROW_TYPES = {
 def snapshot_at(table: SampleTable, moment: datetime) -> Snapshot:
     """Return the table with every change up to this moment. Its version counts minutes."""
     last_change = FOUNDED - timedelta(minutes=1)
-    groups: dict[tuple[str, object], list[_Row]] = defaultdict(list)
+    groups: dict[tuple[str | None, object], list[_Row]] = defaultdict(list)
     for entity in table.entities(moment):
         past = [change for change in entity.changes if change.at <= moment]
         if not past:
