@@ -30,22 +30,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="may be repeated")
     parser.add_argument("--cpu-rows", type=int, default=1_000_000)
+    parser.add_argument(
+        "--cpu-words", type=int, default=measures.START_UP.words, help="mean words in a description"
+    )
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")
-    options = parser.parse_args()
+    sizes = vars(parser.parse_args())
+    chosen = sizes.pop("only") or MEASURES
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as workspace:
-        bench = measures.Bench(
-            Path(workspace),
-            options.cpu_rows,
-            options.memory_rows,
-            options.pipeline_rows,
-            options.repeats,
-        )
+        bench = measures.Bench(Path(workspace), **sizes)
         for name, measure in MEASURES.items():
-            if name in (options.only or MEASURES):
+            if name in chosen:
                 for subject, result in measure(bench):
                     print(f"| {subject} | {result} |", flush=True)
 

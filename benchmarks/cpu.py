@@ -5,6 +5,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -61,7 +62,7 @@ _PATHS: dict[str, Callable[..., tuple[Usage, int]]] = {
 def cpu(bench: Bench) -> Figures:
     """Measure every path, and set each against the limit and the baseline."""
     start_up = _cpu_seconds(bench, START_UP)
-    whole = _cpu_seconds(bench, shape_of(bench.cpu_rows))
+    whole = _cpu_seconds(bench, replace(shape_of(bench.cpu_rows), words=bench.cpu_words))
     rows = bench.cpu_rows - START_UP.rows
     per_row = {name: (whole[name] - start_up[name]) / rows * 1e6 for name in _PATHS}
     for name, cost in per_row.items():

@@ -23,6 +23,7 @@ class Bench:
 
     workspace: Path
     cpu_rows: int
+    cpu_words: int
     memory_rows: int
     pipeline_rows: int
     repeats: int
