@@ -53,9 +53,12 @@ environments:
           batch_config:
             encoding:
               format: jsonl
-              compression: gzip
+              # The target is the bottleneck, and unzipping would slow it further.
+              compression: none
             storage:
               root: ${MELTANO_PROJECT_ROOT}/output/batches
+            # Each file costs the target a merge into the table, and is held in its memory whole.
+            batch_size: 25000
       loaders:
       - name: target-postgres
         config:

@@ -18,6 +18,8 @@ _NOT_INHERITED = ("AWS_", "MELTANO_", "PG", "TAP_", "TARGET_", "UV_PROJECT", "VI
 
 def clean_environment(extra=None):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+    # Without bytecode, every start of a plugin would compile its imports again.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return {
         **inherited,
         "AWS_EC2_METADATA_DISABLED": "true",

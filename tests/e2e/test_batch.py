@@ -67,6 +67,7 @@ def test_fast_load_stores_what_production_does_in_tables_of_its_own(project, sha
 def test_batches_travel_through_s3(s3, project, share, postgres):
     storage = {"root": f"s3://{BUCKET}/tap", "params": s3}
     project.configure(TAP, **{f"batch_config_storage_{k}": v for k, v in storage.items()})
+    project.configure(TAP, batch_config_encoding_compression="gzip")
     project.configure(POSTGRES, batch_config={"encoding": {"format": "jsonl"}, "storage": storage})
     things = add_things(share)
     things.delete(1)
