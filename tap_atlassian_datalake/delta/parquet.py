@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 
 from tap_atlassian_datalake.parsing import EPOCH
 
-BATCH_BYTES = 8 * 1024 * 1024
+BATCH_BYTES = 12 * 1024 * 1024
 # What one column may add to a batch before the reader slows down to avoid it.
-_SURPRISE_BYTES = 4 * BATCH_BYTES
+_SURPRISE_BYTES = 32 * 1024 * 1024
 _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 # Writers give up on a dictionary soon after it passes 1 MiB.
 _DICTIONARY_BYTES = 2 * 1024 * 1024
 # Even a row of nulls takes the length of its columns' names as JSON.
-_MOST_BATCH_ROWS = 8192
+_MOST_BATCH_ROWS = 12 * 1024
 _CAUTIOUS_BATCH_ROWS = 16
 _SEARCH_ROWS = 1024
 _GROWTH = 16

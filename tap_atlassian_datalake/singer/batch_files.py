@@ -139,7 +139,7 @@ def _manifest_url(storage: BatchStorage, name: str) -> str:
 def _write_jsonl(file: IO[bytes], batches: list[pa.RecordBatch], compression: str | None) -> None:
     with gzip.GzipFile("", "wb", 1, file) if compression == "gzip" else nullcontext(file) as lines:
         for batch in coalesced(iter(batches)):
-            lines.write(encoder.json_lines(batch))
+            lines.writelines(encoder.json_lines(batch))
 
 
 def _write_parquet(file: IO[bytes], batches: list[pa.RecordBatch], compression: str | None) -> None:

@@ -17,7 +17,7 @@ from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer.stop import StopSignals
 
 # A write resumes by itself after a signal, so this bounds what a slow target must still read.
-_SLICE_BYTES = 256 * 1024
+_SLICE_BYTES = 1024 * 1024
 _LONG_RUN_BYTES = 32 * 1024 * 1024
 _WIDE_PIPE_BYTES = 1024 * 1024
 _LINE_END = re.compile(b"\n")

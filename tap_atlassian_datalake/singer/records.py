@@ -24,11 +24,13 @@ class RecordSink:
         """Write the rows, and say that all before them are out too."""
         now = datetime.now(timezone.utc)
         if self._maps.is_identity:
-            self._output.write(encoder.record_messages(rows.batch, self._stream, rows.version, now))
+            for lines in encoder.record_messages(rows.batch, self._stream, rows.version, now):
+                self._output.stop.raise_if_requested()
+                self._output.write(lines)
             return True
         # Maps read the encoder's own output, so that both paths give the same values.
         messages = []
-        for record in map(json.loads, bytes(encoder.json_lines(rows.batch)).splitlines()):
+        for record in map(json.loads, b"".join(encoder.json_lines(rows.batch)).splitlines()):
             is_tombstone = record[DELETED_AT] is not None
             version = None if is_tombstone else rows.version
             messages += [

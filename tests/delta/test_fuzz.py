@@ -68,7 +68,7 @@ def columns_of(schema, mapping="none"):
 
 def encoded(columns):
     cleaned = {name: clean(array, Counter()) for name, array in columns.items()}
-    return json.loads(bytes(json_lines(pa.record_batch(cleaned))))
+    return json.loads(b"".join(json_lines(pa.record_batch(cleaned))))
 
 
 @fuzz

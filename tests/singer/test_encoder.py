@@ -30,8 +30,11 @@ KINDS = [
 def batches(draw):
     rows = draw(st.integers(1, 12))
     columns = {}
-    for name in draw(st.lists(ESCAPED_TEXT, min_size=1, max_size=5, unique=True)):
+    for name in draw(st.lists(ESCAPED_TEXT, min_size=1, max_size=8, unique=True)):
         kind, values = draw(st.sampled_from(KINDS))
+        if draw(st.booleans()):
+            # A column of one value, or of nearly one, takes a shorter way.
+            values = st.sampled_from(draw(st.lists(values, min_size=1, max_size=2)))
         column = pa.array(draw(st.lists(st.none() | values, min_size=rows, max_size=rows)), kind)
         if kind == pa.string() and draw(st.booleans()):
             # A null may keep the bytes of the value that it hides.
@@ -51,16 +54,27 @@ def spelt(value):
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(batches())
 def test_lines_parse_to_the_batchs_rows(batch):
-    *lines, rest = bytes(json_lines(batch)).split(b"\n")
+    *lines, rest = b"".join(json_lines(batch)).split(b"\n")
     expected = [{name: spelt(value) for name, value in row.items()} for row in batch.to_pylist()]
     assert rest == b""
     # By repr, since 1 equals 1.0 and 0.0 equals -0.0.
     assert repr([json.loads(line) for line in lines]) == repr(expected)
 
 
+def test_wide_batch_of_many_blocks_keeps_every_row_whole():
+    rows = [
+        {"text": "x" * (row % 900), "long_constant": "y" * 300}
+        | {f"flag_{n}": (True, False, None)[row // (n + 1) % 3] for n in range(12)}
+        for row in range(3000)
+    ]
+    blocks = [bytes(block) for block in json_lines(pa.RecordBatch.from_pylist(rows))]
+    assert len(blocks) > 1
+    assert [json.loads(line) for block in blocks for line in block.splitlines()] == rows
+
+
 def test_only_live_rows_carry_the_version():
     batch = pa.record_batch({"id": [1, 2, 3], "_sdc_deleted_at": pa.array([None, NOW, None], UTC)})
-    lines = bytes(record_messages(batch, 'a "stream"', 7, NOW)).splitlines()
+    lines = b"".join(record_messages(batch, 'a "stream"', 7, NOW)).splitlines()
     envelope = {"type": "RECORD", "stream": 'a "stream"', "time_extracted": NOW.isoformat()}
     assert [json.loads(line) for line in lines] == [
         envelope | {"version": 7, "record": {"id": 1, "_sdc_deleted_at": None}},
