@@ -80,14 +80,9 @@ def _cpu_seconds(bench: Bench, shape: Shape) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in _PATHS}
     with serving(shape, bench.workspace) as share:
         for name, path in _PATHS.items():
-            usage, delivered = path(share, count=True)
-            require_rows(name, delivered, shape.rows)
-            if name == "baseline":
-                # It writes too slowly for the counting to matter, and takes minutes to repeat.
-                times[name].append(usage.cpu_seconds)
+            require_rows(name, path(share, count=True)[1], shape.rows)
         # In rounds, so that a busy moment does not fall on one path alone.
         for _ in range(bench.repeats):
             for name, path in _PATHS.items():
-                if name != "baseline":
-                    times[name].append(path(share, count=False)[0].cpu_seconds)
+                times[name].append(path(share, count=False)[0].cpu_seconds)
     return {name: statistics.median(seconds) for name, seconds in times.items()}

@@ -29,7 +29,7 @@ class Shape:
     rows: int
     files: int
     # The mean length of a description.
-    words: int = 35
+    words: int = 90
     tables: int = 1
     copies: int = 1
     api_delay: float = 0

@@ -80,7 +80,7 @@ def running_postgres():
 
         def run(program, *arguments):
             command = [programs / program, "--pgdata", data, *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True)
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         (port,) = free_ports(1)
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
