@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import quote
 
 _QUERY_STRING = re.compile(r"""\?[^\s"'<>?]*=[^\s"'<>]*""")
@@ -106,3 +108,20 @@ class Stopped(BaseException):
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
         self.signal_number = signal_number
+
+
+@contextmanager
+def working_on(stream: str) -> Iterator[None]:
+    """Name the stream in a failure that ends the run."""
+    try:
+        yield
+    except RunError as error:
+        error.stream = stream
+        raise
+    except OSError as error:
+        failure = OutputError(
+            f"cannot use the temporary folder: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to a larger one."
+        )
+        failure.stream = stream
+        raise failure from None

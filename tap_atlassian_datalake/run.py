@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from tap_atlassian_datalake.errors import OutputError, SettingsError, Stopped, TableError, quoted
+from tap_atlassian_datalake.errors import (
+    OutputError,
+    SettingsError,
+    Stopped,
+    TableError,
+    quoted,
+    working_on,
+)
 from tap_atlassian_datalake.reports.progress import is_terminal, showing_progress
-from tap_atlassian_datalake.reports.report import working_on
 from tap_atlassian_datalake.reports.summary import log_failed_tables, log_summary
 from tap_atlassian_datalake.sharing.client import LongListingError
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead

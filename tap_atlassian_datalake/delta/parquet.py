@@ -10,16 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, MOST_BATCH_ROWS, cut_to_size
 from tap_atlassian_datalake.parsing import EPOCH
 
-BATCH_BYTES = 12 * 1024 * 1024
 # What one column may add to a batch before the reader slows down to avoid it.
 _SURPRISE_BYTES = 32 * 1024 * 1024
 _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 # Writers give up on a dictionary soon after it passes 1 MiB.
 _DICTIONARY_BYTES = 2 * 1024 * 1024
-# Even a row of nulls takes the length of its columns' names as JSON.
-_MOST_BATCH_ROWS = 12 * 1024
 _CAUTIOUS_BATCH_ROWS = 16
 _SEARCH_ROWS = 1024
 _GROWTH = 16
@@ -110,7 +108,7 @@ class ParquetReader:
                     # Much larger rows lie ahead, and nothing says where.
                     rows = min(rows, _CAUTIOUS_BATCH_ROWS)
             reader.set_batch_size(min(max(rows, 1), most_rows))
-            yield from _cut_to_size(batch) if size > 2 * BATCH_BYTES else (batch,)
+            yield from cut_to_size(batch) if size > 2 * BATCH_BYTES else (batch,)
 
     def _chunks(self, group: int, leaves: Sequence[int]) -> dict[int, pq.ColumnChunkMetaData]:
         # On a damaged footer `column` aborts the process. A read of no rows raises instead.
@@ -120,7 +118,7 @@ class ParquetReader:
 
     def _most_rows(self, group: int, chunks: Mapping[int, pq.ColumnChunkMetaData]) -> int:
         """Bound a batch by the longest dictionary value, as repeats of it take no room on disk."""
-        rows = min(self._metadata.row_group(group).num_rows, _MOST_BATCH_ROWS)
+        rows = min(self._metadata.row_group(group).num_rows, MOST_BATCH_ROWS)
         leaves = [
             leaf
             for leaf, chunk in chunks.items()
@@ -139,7 +137,7 @@ class ParquetReader:
             is_large = chunks[leaf].total_uncompressed_size > _SURPRISE_BYTES
             step = _CAUTIOUS_BATCH_ROWS if is_large else _SEARCH_ROWS
             longest = max(longest, self._longest_value(group, [leaf], step))
-        return max(1, min(_SURPRISE_BYTES // max(longest, 1), _MOST_BATCH_ROWS))
+        return max(1, min(_SURPRISE_BYTES // max(longest, 1), MOST_BATCH_ROWS))
 
     def _longest_value(self, group: int, leaves: list[int], step: int) -> int:
         if leaves:
@@ -190,38 +188,3 @@ def _without_dictionaries(batch: pa.RecordBatch) -> pa.RecordBatch:
 
     columns = [column.cast(plain(column.type)) for column in batch.columns]
     return pa.RecordBatch.from_arrays(columns, batch.schema.names) if columns else batch
-
-
-def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Halve a batch that came out too large, since each later step makes copies of it."""
-    if batch.num_rows == 1 or batch.nbytes <= BATCH_BYTES:
-        # A mere slice would keep, and be measured by, the whole batch's buffers.
-        yield pa.concat_batches([batch])
-        return
-    half = batch.num_rows // 2
-    yield from _cut_to_size(batch.slice(0, half))
-    yield from _cut_to_size(batch.slice(half))
-
-
-def coalesced(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Join small batches, as every later step has a cost per batch."""
-    held: list[pa.RecordBatch] = []
-    held_bytes = 0
-    for batch in batches:
-        size = max(batch.get_total_buffer_size(), batch.num_rows * BATCH_BYTES // _MOST_BATCH_ROWS)
-        if held and (size > BATCH_BYTES // 2 or held_bytes + size > BATCH_BYTES):
-            yield _take_joined(held)
-            held_bytes = 0
-        held.append(batch)
-        held_bytes += size
-        if held_bytes > BATCH_BYTES // 2:
-            yield _take_joined(held)
-            held_bytes = 0
-    if held:
-        yield _take_joined(held)
-
-
-def _take_joined(held: list[pa.RecordBatch]) -> pa.RecordBatch:
-    joined = held[0] if len(held) == 1 else pa.concat_batches(held)
-    held.clear()
-    return joined

@@ -12,8 +12,9 @@ import pyarrow as pa
 from pyroaring import BitMap64
 
 from tap_atlassian_datalake.delta import deletion_vectors
+from tap_atlassian_datalake.delta.batch_sizes import coalesced
 from tap_atlassian_datalake.delta.conform import conform, find_field, needed_leaves
-from tap_atlassian_datalake.delta.parquet import ParquetReader, coalesced
+from tap_atlassian_datalake.delta.parquet import ParquetReader
 from tap_atlassian_datalake.delta.partitions import partition_value
 from tap_atlassian_datalake.delta.schema import Field, arrow_type
 from tap_atlassian_datalake.errors import TableError

@@ -104,11 +104,6 @@ class Issue:
         """When the issue last entered Done, if it is there."""
         return self.transitions[-1].at if self.status == DONE else None
 
-    @property
-    def cycle_time(self) -> timedelta | None:
-        """From the first entry into In Progress to the last into Done, if the issue is done."""
-        return self.resolved_at - self.transitions[0].at if self.resolved_at else None
-
 
 @dataclass(frozen=True)
 class Sprint:
@@ -126,16 +121,6 @@ class Sprint:
 def horizon(now: datetime) -> datetime:
     """Return the last second whose events the share holds. The lake commits once a minute."""
     return now.astimezone(timezone.utc).replace(second=0, microsecond=0) - timedelta(seconds=1)
-
-
-def live_issues(now: datetime) -> list[Issue]:
-    """Return the issues that the share shows at this time, each as it then stands."""
-    moment = horizon(now)
-    return [
-        issue.as_of(moment)
-        for issue in recent_issues(moment)
-        if issue.created_at <= moment and not (issue.deleted_at and issue.deleted_at <= moment)
-    ]
 
 
 def recent_issues(moment: datetime) -> list[Issue]:

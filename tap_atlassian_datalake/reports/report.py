@@ -1,13 +1,12 @@
 """What the reports share: a row for each stream, and failures that stay in their row."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
-from tap_atlassian_datalake.errors import OutputError, RunError, TableError
+from tap_atlassian_datalake.errors import TableError, working_on
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.singer.stream import TableStream
@@ -76,20 +75,3 @@ def failures(rows: Sequence[Row]) -> str:
     return "\n".join(
         layout.printable(f"{row.stream} failed: {row.error}") for row in rows if row.error
     )
-
-
-@contextmanager
-def working_on(stream: str) -> Iterator[None]:
-    """Name the stream in a failure that ends the run."""
-    try:
-        yield
-    except RunError as error:
-        error.stream = stream
-        raise
-    except OSError as error:
-        failure = OutputError(
-            f"cannot use the temporary folder: {error.strerror or error}. "
-            "Free some space there, or set TMPDIR to a larger one."
-        )
-        failure.stream = stream
-        raise failure from None

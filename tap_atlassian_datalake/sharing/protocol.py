@@ -103,7 +103,7 @@ class SharedFile:
 
 @dataclass(frozen=True)
 class Reply:
-    """One reply to a metadata or query call, or all the pages of one together."""
+    """One reply to a metadata or query call."""
 
     head: TableHead
     files: tuple[SharedFile, ...]

@@ -4,6 +4,7 @@ import logging
 import os
 import random
 import re
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -144,7 +145,7 @@ class Transport:
                 f"{self._ca_variable} names no readable certificates ({self._verify}). "
                 "Point it at a PEM file, or unset it."
             )
-        if "CERTIFICATE_VERIFY_FAILED" in reason:
+        if isinstance(cause, ssl.SSLCertVerificationError):
             return TableError(
                 f"{where} showed a certificate that this machine does not trust: {reason}. "
                 "Set REQUESTS_CA_BUNDLE to a file that holds your network's CA."

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from singer_sdk.metrics import Counter
 
 from tap_atlassian_datalake.delta.arrays import convert_leaves
-from tap_atlassian_datalake.delta.parquet import coalesced
+from tap_atlassian_datalake.delta.batch_sizes import coalesced
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.json_text import json_values

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 FULL_TABLE = "FULL_TABLE"
 INCREMENTAL = "INCREMENTAL"
+# Saved catalogs are recognised by this text, so it must stay as it is.
 UNDISCOVERED = "The table's columns could not be read during discovery."
 REFRESH_CATALOG = (
     "Discover again; in Meltano, run with --refresh-catalog, "

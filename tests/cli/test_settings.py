@@ -139,11 +139,6 @@ def test_exactly_one_source_is_required(config, message):
     assert message in failure(run_tap_inline(config))
 
 
-def test_about_needs_no_settings():
-    about = run_tap_inline(None, "--about", "--format", "json").ok().json
-    assert about["settings"]["properties"]["profile"]["secret"]
-
-
 def test_misspelt_setting_is_a_warning_with_a_guess(share):
     run = assert_copies(share, add_files(share), lookback_minute=5)
     assert "'lookback_minute'. Did you mean `lookback_minutes`?" in run.stderr

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pyarrow as pa
 import pytest
 
-from tap_atlassian_datalake.demo.deletion_vectors import inline_vector, stored_vector
 from tap_atlassian_datalake.demo.snapshot import InlineVector, protocol_action
 from tests.delta.serving import column, failure, serve
+from tests.support.deletion_vectors import inline_vector, stored_vector
 from tests.support.process import run_tap_inline
 from tests.support.rows import NOW
 

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tap_atlassian_datalake.delta import reader
-from tap_atlassian_datalake.delta.parquet import BATCH_BYTES, ParquetReader, coalesced
+from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, coalesced
+from tap_atlassian_datalake.delta.parquet import ParquetReader
 from tap_atlassian_datalake.demo.parquet import parquet_bytes
 from tests.delta.serving import column, failure, sent, serve
 from tests.support import catalog as catalogs

@@ -15,13 +15,13 @@ from tap_atlassian_datalake.delta import deletion_vectors
 from tap_atlassian_datalake.delta.conform import conform
 from tap_atlassian_datalake.delta.partitions import parse_partition_value
 from tap_atlassian_datalake.delta.schema import parse_columns
-from tap_atlassian_datalake.demo.deletion_vectors import inline_vector
 from tap_atlassian_datalake.demo.snapshot import struct_type
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.sharing.protocol import DeletionVector, TableHead
 from tap_atlassian_datalake.singer.encoder import json_lines
 from tap_atlassian_datalake.singer.json_schema import stream_schema
 from tap_atlassian_datalake.sync.values import clean
+from tests.support.deletion_vectors import inline_vector
 from tests.support.delta_types import COLUMN_ID, PHYSICAL_NAME
 
 fuzz = settings(max_examples=300, derandomize=True, deadline=None, database=None)

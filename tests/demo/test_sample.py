@@ -18,12 +18,19 @@ from tap_atlassian_datalake.demo.envelope import (
     VERSION,
 )
 from tests.support.rows import NOW, Clock
-from tests.support.sample import TABLE_NAMES, rows_in, sample_live_rows, sample_snapshot
+from tests.support.sample import (
+    TABLE_NAMES,
+    cycle_time,
+    live_issues,
+    rows_in,
+    sample_live_rows,
+    sample_snapshot,
+)
 
 ENHANCED = "jira_issue_enhanced_table"
 STAMPED = [name for name in TABLE_NAMES if name != ENHANCED]
 MINUTE = timedelta(minutes=1)
-AN_ISSUE = site.live_issues(NOW)[-1]
+AN_ISSUE = live_issues(NOW)[-1]
 A_SPRINT = site.recent_sprints(NOW)[-1]
 # Each of these is the minute before something happens, or an ordinary one.
 TIMES = [
@@ -185,7 +192,7 @@ def test_history_gives_each_issues_status_and_cycle_time(now):
         cycle = moves[-1]["created_at"] - moves[0]["created_at"] if path[-1] == "Done" else None
         found[issue["issue_key"]] = path[-1], cycle
 
-    assert found == {i.key: (i.status, i.cycle_time) for i in site.live_issues(now)}
+    assert found == {i.key: (i.status, cycle_time(i)) for i in live_issues(now)}
     assert {status for status, _ in found.values()} == set(site.STATUSES)
 
 

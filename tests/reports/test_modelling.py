@@ -6,11 +6,12 @@ from statistics import median
 
 import pytest
 
-from tap_atlassian_datalake.demo.site import TO_DO, live_issues
+from tap_atlassian_datalake.demo.site import TO_DO
 from tests.e2e.packages import REPOSITORY
 from tests.reports.targets import Postgres
 from tests.support.process import run_tap_inline
 from tests.support.rows import NOW
+from tests.support.sample import cycle_time, live_issues
 
 PAGE = (REPOSITORY / "docs" / "modelling.md").read_text(encoding="utf-8")
 *VIEWS, MEDIANS = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
@@ -61,16 +62,16 @@ def test_status_history_has_each_stay_from_creation_on(modelled):
 def test_cycle_time_runs_from_the_first_start_to_the_last_finish(modelled):
     found = values(modelled, "SELECT issue_key, cycle_time FROM cycle_times")
 
-    done = [issue for issue in ISSUES if issue.cycle_time]
+    done = [issue for issue in ISSUES if cycle_time(issue)]
     assert any(len(issue.transitions) > 2 for issue in done)
-    assert sorted(found) == sorted((issue.key, issue.cycle_time) for issue in done)
+    assert sorted(found) == sorted((issue.key, cycle_time(issue)) for issue in done)
 
 
 def test_median_cycle_time_of_each_project(modelled):
     days = defaultdict(list)
     for issue in ISSUES:
-        if issue.cycle_time:
-            days[issue.project.key].append(issue.cycle_time.total_seconds() / 86_400)
+        if cycle_time(issue):
+            days[issue.project.key].append(cycle_time(issue).total_seconds() / 86_400)
 
     found = [(key, count, float(middle)) for key, count, middle in values(modelled, MEDIANS)]
 

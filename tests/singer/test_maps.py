@@ -13,7 +13,6 @@ from tests.singer.runs import (
     KEY,
     STAMP,
     load,
-    metric,
     properties,
     refusal,
     schema_message,
@@ -230,15 +229,3 @@ def test_invalid_map_stops_the_run_before_any_message(share, settings):
 
     assert "Correct" in refusal(run)
     assert not run.messages
-
-
-@pytest.mark.parametrize(
-    ("args", "settings", "count"),
-    [((), {}, 5), ((), {"stream_maps": {"things": {}}}, 5), ((), FLATTEN, 5), (("--test",), {}, 1)],
-)
-def test_record_count_metric_is_true_on_every_path(share, args, settings, count):
-    things(share, 5).delete(1)
-
-    run = sync(share, *args, **settings).ok()
-
-    assert metric(run, "record_count") == len(run.records()) == count

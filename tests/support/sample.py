@@ -1,14 +1,11 @@
-"""The sample share's rows at a given time, read from its files without the tap.
-
-For what happened to each issue, see `tap_atlassian_datalake.demo.site.live_issues`.
-"""
+"""The sample share's rows at a given time, read from its files without the tap."""
 
 import json
 
 from tap_atlassian_datalake.demo.entities import TABLES
 from tap_atlassian_datalake.demo.envelope import TOMBSTONE, WORKSPACE_ID
 from tap_atlassian_datalake.demo.lake import snapshot_at
-from tap_atlassian_datalake.demo.site import horizon
+from tap_atlassian_datalake.demo.site import horizon, recent_issues
 from tests.support import values
 from tests.support.rows import in_order
 
@@ -37,3 +34,18 @@ def sample_live_rows(name, now):
         for row in rows_in(snapshot.files)
         if not row.get(TOMBSTONE)
     )
+
+
+def live_issues(now):
+    """The issues that the share shows at this time, each as it then stands."""
+    moment = horizon(now)
+    return [
+        issue.as_of(moment)
+        for issue in recent_issues(moment)
+        if issue.created_at <= moment and not (issue.deleted_at and issue.deleted_at <= moment)
+    ]
+
+
+def cycle_time(issue):
+    """From the first entry into In Progress to the last into Done, if the issue is done."""
+    return issue.resolved_at - issue.transitions[0].at if issue.resolved_at else None

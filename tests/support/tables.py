@@ -21,7 +21,6 @@ from functools import cache
 
 import pyarrow as pa
 
-from tap_atlassian_datalake.demo.deletion_vectors import inline_vector, stored_vector
 from tap_atlassian_datalake.demo.envelope import (
     ARI,
     GENERATION,
@@ -40,6 +39,7 @@ from tap_atlassian_datalake.demo.snapshot import (
     struct_type,
 )
 from tests.support import delta_types, values
+from tests.support.deletion_vectors import inline_vector, stored_vector
 from tests.support.rows import NOW, WORKSPACE, Clock, ari, in_order, number, row, tombstone
 
 __all__ = ["NOW", "WORKSPACE", "Clock", "Table", "ari", "in_order", "number", "row", "tombstone"]

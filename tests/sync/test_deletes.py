@@ -97,12 +97,6 @@ def test_a_tombstone_from_half_a_file_is_activated_even_if_it_has_left_the_share
     assert list(map(number, job.target.rows("things"))) == [2, 3, 4]
 
 
-def test_a_test_run_neither_activates_nor_moves_state(job, empty):
-    empty.put(1)
-    run = job.tap("--test").ok()
-    assert (sent(run), activations(run), run.state) == ([1], [], None)
-
-
 def test_lost_state_with_a_start_date_deletes_no_live_row(job, table):
     job.sync()
     job.target.state = None

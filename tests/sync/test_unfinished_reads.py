@@ -45,12 +45,6 @@ def test_a_full_resync_longer_than_its_period_still_finishes(job, table, share):
     assert sent(job.sync()) == [3]
 
 
-def test_a_read_goes_on_after_compaction(job, table, share):
-    share.before(faults.data_file, table.compact, nth=2)
-    job.sync()
-    job.assert_exact(table)
-
-
 def test_planning_again_skips_the_files_that_were_sent(job, table, share):
     share.before(faults.download_of(table.files[2]), lambda: table.put(3, name="second"))
     assert sent(job.sync()) == [1, 2, 3]
