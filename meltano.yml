@@ -25,10 +25,6 @@ environments:
       - name: tap-atlassian-datalake
         config:
           demo: true
-          # Accounts belong to no site, and target-duckdb cannot store an empty key column.
-          stream_maps:
-            atlassian_account:
-              __key_properties__: [envelope_fields_resource_ari_value]
       loaders:
       - name: target-postgres
         config:

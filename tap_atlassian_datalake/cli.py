@@ -1,6 +1,7 @@
 """The command line: its flags, and the one place where a failure becomes an exit code."""
 
 import logging
+import os
 import signal
 import traceback
 from collections.abc import Callable, Mapping
@@ -35,11 +36,33 @@ def with_flags(command: click.Command) -> click.Command:
             option.type, option.metavar = click.STRING, "FILENAME"
         if option.name == "test":
             option.type = click.Choice(["all", "schema", "disabled"])
+    # click would quote them in its refusal, and they may be a profile that the shell split up.
+    command.context_settings["allow_extra_args"] = True
     flags = {**REPORT_FLAGS, "json": "Print the report as one JSON object."}
     command.params += [
         click.Option([f"--{name}"], is_flag=True, help=text) for name, text in flags.items()
     ]
     return command
+
+
+def drop_unknown_log_levels(prefix: str) -> list[str]:
+    """Unset the variables on which the SDK would crash, and name those that were not empty."""
+    levels = {name: os.environ.get(name) for name in (f"{prefix}LOGLEVEL", "LOGLEVEL")}
+    unknown = [
+        name
+        for name, level in levels.items()
+        if level is not None and not isinstance(logging.getLevelName(level.upper()), int)
+    ]
+    return [name for name in unknown if os.environ.pop(name)]
+
+
+def refuse_arguments() -> None:
+    """Refuse words that belong to no flag, without showing them."""
+    if (context := click.get_current_context(silent=True)) and context.args:
+        raise click.UsageError(
+            "The command line has words that belong to no flag. "
+            "--config, --catalog and --state each take one file's name."
+        )
 
 
 def chosen_report(flags: Mapping[str, Any]) -> str | None:

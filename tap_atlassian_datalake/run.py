@@ -32,6 +32,10 @@ def sync_streams(streams: Sequence[TableStream], pipeline: Pipeline) -> bool:
     """Sync each stream, and say whether all succeeded."""
     source = pipeline.source
     require_one_stream_per_table(streams, source)
+    if not any(stream.failure or stream.maps.aliases for stream in streams):
+        logger.warning("No stream is selected, so nothing is sent. Check the selection.")
+        # A run with no STATE would leave an empty state file behind a plain pipe.
+        pipeline.state.write()
     tallies = {stream.name: stream.tally for stream in streams}
     outcomes = dict.fromkeys(tallies, "not started")
     try:
@@ -44,6 +48,7 @@ def sync_streams(streams: Sequence[TableStream], pipeline: Pipeline) -> bool:
         log_failed_tables(failed, len(streams))
         return False
     _require_a_workspace_match(streams, source)
+    _warn_of_unmatched_workspaces(streams, source)
     return True
 
 
@@ -113,4 +118,17 @@ def _require_a_workspace_match(streams: Sequence[TableStream], source: Source) -
         raise SettingsError(
             f"`workspace_ids` {quoted(list(wanted))} match no row of any "
             "table. Check them against the share's `workspace_id` column."
+        )
+
+
+def _warn_of_unmatched_workspaces(streams: Sequence[TableStream], source: Source) -> None:
+    """Only whole reads can tell a typo from a quiet site. A change of the ids brings them."""
+    synced = (each.tally for each in streams if not each.ABORT_AT_RECORD_COUNT)
+    tallies = [tally for tally in synced if tally.bookmark.workspace_ids]
+    unmatched = set(source.settings.workspace_ids).difference(*(t.workspaces for t in tallies))
+    if unmatched and {tally.mode for tally in tallies} == {Mode.WHOLE}:
+        logger.warning(
+            "Of `workspace_ids`, %s match no row that was read. If that is a typo, the site's "
+            "rows are missing from the copy until it is corrected.",
+            quoted(sorted(unmatched)),
         )

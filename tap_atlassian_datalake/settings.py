@@ -57,6 +57,7 @@ _BATCH_CONFIG = {
         "properties": {
             "root": {
                 "type": "string",
+                "minLength": 1,
                 "title": "Batch root",
                 "description": "Folder, `file://` or `s3://` URL that receives batch files.",
             },

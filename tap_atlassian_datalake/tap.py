@@ -12,10 +12,18 @@ from typing import Any, ClassVar, cast
 
 import click
 from singer_sdk import Tap
+from singer_sdk.cli import plugin_cli
 from singer_sdk.singerlib import Catalog
 
 from tap_atlassian_datalake import inputs
-from tap_atlassian_datalake.cli import chosen_report, exit_code, print_report, with_flags
+from tap_atlassian_datalake.cli import (
+    chosen_report,
+    drop_unknown_log_levels,
+    exit_code,
+    print_report,
+    refuse_arguments,
+    with_flags,
+)
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.reports.audit import audit
 from tap_atlassian_datalake.reports.check import check
@@ -28,6 +36,7 @@ from tap_atlassian_datalake.sharing.client import SharingClient
 from tap_atlassian_datalake.sharing.profile import Profile, load_profile, parse_profile
 from tap_atlassian_datalake.singer.catalog import read_catalog
 from tap_atlassian_datalake.singer.discovery import discover
+from tap_atlassian_datalake.singer.maps import warn_of_unused_maps
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.state import StateKeeper
 from tap_atlassian_datalake.singer.stream import Pipeline, TableStream
@@ -118,12 +127,22 @@ class TapAtlassianDatalake(Tap):
 
     def discover_streams(self) -> list[TableStream]:
         """Give one stream for each shared table, or for each that the catalog selects."""
-        described = discover(self.pipeline.source, self.input_catalog)
-        return [TableStream(self, name, self.pipeline, table) for name, table in described]
+        described = dict(discover(self.pipeline.source, self.input_catalog))
+        warn_of_unused_maps(self.config, {*described, *(self.input_catalog or ())})
+        return [TableStream(self, name, self.pipeline, table) for name, table in described.items()]
 
     def close(self) -> None:
         """Close the connections, and the sample share's server."""
         self._resources.close()
+
+    @plugin_cli
+    def cli(cls) -> click.Command:  # noqa: N805
+        """Set up logging, and give the command."""
+        ignored = drop_unknown_log_levels(inputs.ENV_PREFIX)
+        command: click.Command = super().cli
+        for name in ignored:
+            logger.warning("Ignoring %s, which is not debug, info, warning or error.", name)
+        return command
 
     @classmethod
     def get_singer_command(cls) -> click.Command:
@@ -133,6 +152,7 @@ class TapAtlassianDatalake(Tap):
     @classmethod
     def invoke(cls, *, about: bool = False, about_format: str | None = None, **flags: Any) -> None:
         """Do what the flags ask, and exit."""
+        refuse_arguments()
         report = chosen_report({"about": about, **flags})
         if about:
             super().invoke(about=about, about_format=about_format)

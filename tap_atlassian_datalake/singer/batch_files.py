@@ -4,9 +4,10 @@ The SDK's own batching ignores stream maps, guesses Parquet types and writes STA
 """
 
 import gzip
+import logging
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, Protocol
@@ -19,7 +20,7 @@ from singer_sdk.metrics import Counter
 
 from tap_atlassian_datalake.delta.arrays import convert_leaves
 from tap_atlassian_datalake.delta.batch_sizes import coalesced
-from tap_atlassian_datalake.errors import OutputError
+from tap_atlassian_datalake.errors import OutputError, keep_secret
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.json_text import json_values
 from tap_atlassian_datalake.singer.output import Output, line
@@ -31,6 +32,7 @@ TABLE_VERSION = "_sdc_table_version"
 MAX_FILE_BYTES = 64 * 1024 * 1024
 # What even an array of one value takes in memory.
 _ARRAY_OVERHEAD_BYTES = 1024
+_SECRET_OPTION = re.compile("key|secret|token|password|credential", re.IGNORECASE)
 
 
 class BatchStorage(Protocol):
@@ -127,6 +129,17 @@ class BatchSink:
                 f"cannot write a batch file ({type(error).__name__}: {error}). "
                 "Check `batch_config.storage`, and the space there and in the temporary folder."
             ) from None
+
+
+def hide_storage_secrets(params: Mapping[str, Any]) -> None:
+    """Keep the storage's keys out of errors, and out of the S3 libraries' debug lines."""
+    for library in ("botocore", "aiobotocore", "s3fs"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            hide_storage_secrets(value)
+        elif isinstance(value, str) and _SECRET_OPTION.search(name):
+            keep_secret(value)
 
 
 def _manifest_url(storage: BatchStorage, name: str) -> str:

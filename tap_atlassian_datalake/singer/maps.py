@@ -3,7 +3,7 @@
 import copy
 import fnmatch
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 Record = dict[str, Any]
 
 _KEPT_OPTIONS = {"__alias__", "__source__", "__key_properties__", "__else__"}
+_REMOVALS = (None, "__NULL__")
 _KEY_ADVICE = "Build its key from columns that are never null, even in a tombstone."
 
 
@@ -45,13 +46,22 @@ class StreamMaps:
         self.is_identity = [type(each) for each in self.live] == [SameRecordTransform] and (
             not self.live[0].flattening_enabled
         )
+        keys = {tuple(each.transformed_key_properties or ()) for each in self.live}
+        # The key of the target's table, where the maps agree on one.
+        self.key = next(iter(keys)) if len(keys) == 1 else tuple(key)
+        # Rows that the stream's own key tells apart are told apart by any key that contains it.
+        narrows = any(new and not (key and set(key) <= set(new)) for new in keys)
+        self._replaces_key = narrows or any(_rewrites(each, key) for each in definitions.values())
+        self._stream, self._definition = stream, definitions.get(stream)
         self.digest = None
         if not self.is_identity:
             definitions.pop("__else__", None)
             options = [config.get(name) for name in ("stream_map_config", "faker_config")]
             flattening = [each.flattening_options for each in self.live if each.flattening_enabled]
+            # State holds the target's key, so it would not show a change of the key behind that.
+            hidden_key = key if self._replaces_key else ()
             self.digest = short_digest(
-                definitions, definitions and options, flattening, self.aliases
+                definitions, definitions and options, flattening, self.aliases, hidden_key
             )
 
     @property
@@ -63,6 +73,23 @@ class StreamMaps:
     def appends(self) -> bool:
         """Whether any of the streams that are sent has no key."""
         return not all(stream_map.transformed_key_properties for stream_map in self.live)
+
+    def warn_of_risks(self, columns: Collection[str]) -> None:
+        """Point out what the SDK accepts in silence, and what then leaks or loses rows."""
+        if self._replaces_key:
+            logger.warning(
+                "%s: the stream map replaces the key, and the tap cannot check the new one. "
+                "It must differ between rows, and be the same for a row and its tombstone.",
+                self._stream,
+            )
+        steps = self._definition if isinstance(self._definition, dict) else {}
+        for name, expression in steps.items():
+            if expression in _REMOVALS and name not in {*columns, *_KEPT_OPTIONS, "__filter__"}:
+                logger.warning(
+                    "%s: the stream map removes `%s`, which is not a column. Check its spelling.",
+                    self._stream,
+                    name,
+                )
 
     def apply(self, record: Record, *, is_tombstone: bool) -> Iterator[tuple[str, Record]]:
         """Yield each alias with its form of the record."""
@@ -77,6 +104,17 @@ class StreamMaps:
                         f"{_KEY_ADVICE}"
                     )
             yield live.stream_alias, mapped
+
+
+def warn_of_unused_maps(config: Mapping[str, Any], streams: Collection[str]) -> None:
+    """Name each map that applies to no stream: it may have been meant to mask a column."""
+    for name, definition in config.get("stream_maps", {}).items():
+        if not (name.startswith("__") or any(_applies(name, definition, s) for s in streams)):
+            logger.warning("The stream map `%s` matches no stream. Check its spelling.", name)
+
+
+def _rewrites(definition: Any, key: Sequence[str]) -> bool:
+    return isinstance(definition, dict) and any(definition.get(n, n) != n for n in key)
 
 
 def _map_row(stream_map: StreamMap, record: Record) -> Record | None:

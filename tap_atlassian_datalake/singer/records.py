@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 
 from singer_sdk.singerlib import RecordMessage
 
+from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.maps import StreamMaps
 from tap_atlassian_datalake.singer.output import Output
@@ -34,7 +35,7 @@ class RecordSink:
             is_tombstone = record[DELETED_AT] is not None
             version = None if is_tombstone else rows.version
             messages += [
-                self._output.serialize_message(RecordMessage(alias, mapped, version, now))
+                self._line(RecordMessage(alias, mapped, version, now))
                 for alias, mapped in self._maps.apply(record, is_tombstone=is_tombstone)
             ]
         self._output.write(b"".join(messages))
@@ -42,3 +43,12 @@ class RecordSink:
 
     def flush(self) -> None:
         """Do nothing, as nothing is held."""
+
+    def _line(self, message: RecordMessage) -> bytes:
+        try:
+            return self._output.serialize_message(message)
+        except (TypeError, ValueError) as error:
+            raise TableError(
+                f"the stream map gives a value that JSON cannot hold ({type(error).__name__}). "
+                "Make its expressions give text, numbers, lists or objects."
+            ) from None

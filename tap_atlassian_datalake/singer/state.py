@@ -37,8 +37,10 @@ class StateKeeper:
 
     def flush(self) -> int:
         """Write whatever has not been written, and give its size."""
-        if not self._unwritten:
-            return 0
+        return self.write() if self._unwritten else 0
+
+    def write(self) -> int:
+        """Write the state even if it has not changed, and give its size."""
         with self._output.stop.deferred():
             bookmarks = self._state.setdefault("bookmarks", {})
             while self._unwritten:

@@ -1,6 +1,7 @@
 """A shared table as an SDK stream. Every use of a private SDK name is in this file."""
 
 import logging
+import os
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -15,7 +16,12 @@ from singer_sdk.singerlib import Catalog, CatalogEntry, Metadata
 from tap_atlassian_datalake.delta.schema import Struct, holds_map
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer import catalog
-from tap_atlassian_datalake.singer.batch_files import TABLE_VERSION, BatchSettings, BatchSink
+from tap_atlassian_datalake.singer.batch_files import (
+    TABLE_VERSION,
+    BatchSettings,
+    BatchSink,
+    hide_storage_secrets,
+)
 from tap_atlassian_datalake.singer.delivery import Delivery, Sink
 from tap_atlassian_datalake.singer.json_schema import stream_schema
 from tap_atlassian_datalake.singer.maps import StreamMaps
@@ -27,7 +33,7 @@ from tap_atlassian_datalake.sync.events import Tally
 from tap_atlassian_datalake.sync.extract import extract
 from tap_atlassian_datalake.sync.plan import Plan
 from tap_atlassian_datalake.sync.snapshot import Snapshot, Source, open_snapshot
-from tap_atlassian_datalake.sync.spec import StreamSpec
+from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
 
 
 @dataclass(frozen=True)
@@ -187,7 +193,9 @@ class TableStream(Stream):
             maps.live[0].transformed_schema["properties"][TABLE_VERSION] = {
                 "type": ["integer", "null"]
             }
-        return replace(spec, map_digest=maps.digest, map_appends=maps.appends), maps
+        maps.warn_of_risks([DELETED_AT, *(field.name for field in spec.columns)])
+        mapped = replace(spec, map_digest=maps.digest, map_key=maps.key, map_appends=maps.appends)
+        return mapped, maps
 
     def _sends_batches(self, maps: StreamMaps) -> bool:
         is_sample = self.ABORT_AT_RECORD_COUNT is not None
@@ -211,7 +219,8 @@ class TableStream(Stream):
             )
         # The SDK creates the root, but not a folder that the prefix names.
         folder, _, prefix = (config.storage.prefix or "").rpartition("/")
-        root = posixpath.join(config.storage.root, folder.lstrip("/"))
+        root = posixpath.join(os.path.expanduser(config.storage.root), folder.lstrip("/"))  # noqa: PTH111
+        hide_storage_secrets(config.storage.params or {})
         storage = replace(
             config.storage, root=root, prefix=prefix, params=config.storage.params or {}
         )

@@ -57,5 +57,6 @@ class Tally:
     rows: int = 0
     deletes: int = 0
     replaced: Counter[str] = field(default_factory=Counter)
+    workspaces: set[str] = field(default_factory=set)
     bookmark: Bookmark = field(default_factory=Bookmark)
     failure: str | None = None

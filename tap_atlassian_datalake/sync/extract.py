@@ -101,7 +101,7 @@ class _Read:
         tally.files_skipped = self._snapshot.listed_files - len(to_read)
         tally.bytes_to_read = tally.bytes_read + sum(file.size for file in to_read)
         logger.log(
-            logging.WARNING if "drop its table" in plan.reason else logging.INFO,
+            logging.WARNING if plan.needs_action else logging.INFO,
             "%s: %s read%s, as %s. Reading %d of %d listed files.",
             self._name,
             plan.mode.value,
@@ -115,7 +115,9 @@ class _Read:
         tally, bytes_before, rows_seen = self._tally, self._tally.bytes_read, 0
         for part in parts:
             tally.replaced += part.replaced
-            self._note_workspace_match(match=part.workspace_match)
+            if part.workspaces is not None:
+                tally.workspaces.update(part.workspaces)
+                self._note_workspace_match(match=bool(part.workspaces))
             if part.newest:
                 newest = max(part.newest, self._state.pending_newest or part.newest)
                 self._state = replace(self._state, pending_newest=newest)
@@ -143,11 +145,11 @@ class _Read:
         if batch.num_rows:
             yield rows
 
-    def _note_workspace_match(self, *, match: bool | None) -> None:
+    def _note_workspace_match(self, *, match: bool) -> None:
         # A quiet site has no new rows, so "none" needs a read of the older rows too.
         state = self._state
         knows_older_rows = state.pending == "whole" or state.whole_read_at is not None
-        is_news = match or (match is False and knows_older_rows)
+        is_news = match or knows_older_rows
         if is_news and not state.workspace_match:
             self._state = replace(state, workspace_match=match)
 

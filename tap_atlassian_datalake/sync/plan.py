@@ -34,6 +34,8 @@ class Plan:
     reason: str
     # The stream's state as the read begins.
     start: Bookmark
+    # True if the reason holds advice that the operator must follow.
+    needs_action: bool = False
 
     @property
     def lower_bound(self) -> datetime | None:
@@ -82,7 +84,8 @@ def plan_read(saved: Bookmark, spec: StreamSpec, settings: Settings, now: dateti
             return Plan(Mode.SKIPPED, "the table has not changed since its last read", saved)
         reason = "the stream is FULL_TABLE"
     if reason:
-        return Plan(Mode.WHOLE, reason, _begin_whole(saved, spec, settings, now))
+        start = _begin_whole(saved, spec, settings, now)
+        return Plan(Mode.WHOLE, reason, start, needs_action=_key_changed(saved, spec))
     start = _carry_on(saved, spec, settings, now)
     if saved.pending:
         return Plan(Mode.RESUMED, f"the last {saved.pending} read did not finish", start)
@@ -143,8 +146,8 @@ def _change_of_scope(saved: Bookmark, spec: StreamSpec, settings: Settings) -> s
     start_date = _start_date(spec, settings)
     changes = {
         # First, so that no other reason hides its advice.
-        f"the key changed from {list(saved.key)} to {list(spec.key)}; a target keeps the old key, "
-        "so drop its table and run with --full-refresh": saved.key != spec.key,
+        f"the key changed from {list(saved.key)} to {list(spec.target_key)}; a target keeps the "
+        "old key, so drop its table and run with --full-refresh": _key_changed(saved, spec),
         "the table was recreated": saved.table_id != spec.head.id,
         "the replication method changed": saved.replication_key != spec.cursor,
         "`workspace_ids` changed": saved.workspace_ids != _workspace_ids(spec, settings),
@@ -156,6 +159,10 @@ def _change_of_scope(saved: Bookmark, spec: StreamSpec, settings: Settings) -> s
         ),
     }
     return next((reason for reason, changed in changes.items() if changed), None)
+
+
+def _key_changed(saved: Bookmark, spec: StreamSpec) -> bool:
+    return saved.state_format is not None and saved.key != spec.target_key
 
 
 def _loss_of_track(
@@ -236,7 +243,7 @@ def _with_scope(bookmark: Bookmark, spec: StreamSpec, settings: Settings) -> Boo
         state_format=STATE_FORMAT,
         table_id=spec.head.id,
         table_version=spec.head.version,
-        key=spec.key,
+        key=spec.target_key,
         columns=frozenset(spec.column_digests()),
         stream_map=spec.map_digest,
         start_date=_start_date(spec, settings),

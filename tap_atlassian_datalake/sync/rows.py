@@ -24,8 +24,8 @@ class Admitted:
     newest: datetime | None
     # No admitted row is stamped earlier. A null stamp is the earliest of all.
     oldest: datetime
-    # None for an empty batch, and when no workspaces were asked for.
-    workspace_match: bool | None
+    # Which of the workspaces asked for it holds. None if it is empty, or none were asked for.
+    workspaces: list[str] | None
     replaced: Counter[str]
 
 
@@ -47,7 +47,7 @@ class RowRules:
 
     def admit(self, batch: pa.RecordBatch) -> Admitted:
         """Filter a batch exactly, since a hint only prunes files, then clean what is left."""
-        keep, newest, oldest, workspace_match = None, None, None, None
+        keep, newest, oldest, matched = None, None, None, None
         if self.spec.cursor:
             # A stamp that is sent as null must count as null here too.
             stamps = clean(self._stamps(batch), Counter())
@@ -62,14 +62,14 @@ class RowRules:
         if self.workspace_ids and batch.num_rows:
             workspaces = batch[self.spec.roles.workspace].cast(pa.string())
             wanted = pc.is_in(workspaces, pa.array(self.workspace_ids))
-            workspace_match = wanted.true_count > 0
+            matched = pc.unique(workspaces.filter(wanted)).to_pylist()
             keep = wanted if keep is None else pc.and_(keep, wanted)
         if keep is not None and keep.false_count:
             batch = batch.filter(keep)
         replaced = Counter[str]()
         cleaned = [clean(column, replaced) for column in batch.columns]
         batch = self._with_whole_keys(pa.RecordBatch.from_arrays(cleaned, schema=batch.schema))
-        return Admitted(batch, newest, oldest or EARLIEST, workspace_match, replaced)
+        return Admitted(batch, newest, oldest or EARLIEST, matched, replaced)
 
     def outgoing(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Give the columns to send, and mark each tombstone with the time of its delete."""

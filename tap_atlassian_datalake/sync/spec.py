@@ -38,8 +38,14 @@ class StreamSpec:
     cursor: str | None
     # Stands for the stream map and flattening, if there are any.
     map_digest: str | None = None
-    # True if a stream map takes the key away.
+    # The key after the stream map, and whether any of the maps takes the key away.
+    map_key: tuple[str, ...] | None = None
     map_appends: bool = False
+
+    @property
+    def target_key(self) -> tuple[str, ...]:
+        """The key of the target's table."""
+        return self.key if self.map_key is None else self.map_key
 
     @property
     def appends(self) -> bool:

@@ -131,3 +131,11 @@ def test_dotenv_saved_on_windows_may_hold_a_profile_of_several_lines(share, tmp_
 def test_unreadable_dotenv_is_named(tmp_path):
     (tmp_path / ".env").write_bytes("NAME=é".encode("cp1252"))
     assert ".env cannot be used" in failure(run_tap_inline(None, "--config", "ENV"))
+
+
+@pytest.mark.parametrize("variable", ["LOGLEVEL", "TAP_ATLASSIAN_DATALAKE_LOGLEVEL"])
+@pytest.mark.parametrize("level", ["", "verbose"])
+def test_log_level_that_is_empty_or_unknown_is_ignored(share, variable, level):
+    add_files(share)
+    run = sync(share, env={variable: level}).ok()
+    assert (f"Ignoring {variable}," in run.stderr) == bool(level)

@@ -8,6 +8,7 @@ from tests.e2e.interruptions import numbers_in, stop_before_last_file, watch_wri
 from tests.e2e.project import POSTGRES, POSTGRES_WITH_EXTRAS, TAP
 from tests.e2e.s3 import BUCKET
 from tests.e2e.tables import ENHANCED, add_enhanced, add_every_type, add_things, rebuild_enhanced
+from tests.support.process import run_tap
 
 FAST_LOAD = "fast-load"
 SCHEMA = "atlassian_fast_load"
@@ -78,3 +79,14 @@ def test_batches_travel_through_s3(s3, project, share, postgres):
     assert S3FileSystem(**s3).find(f"{BUCKET}/tap")
     assert not (project.root / "output" / "batches").exists()
     assert s3["secret"] not in run.stderr
+
+
+def test_debug_log_holds_no_s3_key_or_signature(s3, share):
+    add_things(share)
+    storage = {"root": f"s3://{BUCKET}/debug", "params": s3}
+    config = share.config(batch_config={"encoding": {"format": "jsonl"}, "storage": storage})
+
+    run = run_tap(config, env={"LOGLEVEL": "debug", "AWS_EC2_METADATA_DISABLED": "true"}).ok()
+
+    assert run.of_type("BATCH")
+    assert [word for word in (s3["key"], s3["secret"], "Signature") if word in run.stderr] == []

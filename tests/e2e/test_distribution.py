@@ -70,12 +70,10 @@ def test_pipe_into_target_jsonl(installed_project, tmp_path):
 def test_pipe_into_target_duckdb(installed_project, tmp_path):
     target = installed_project.program("loaders", "target-duckdb")
     tap = installed_project.program("extractors", TAP)
-    key = {"__key_properties__": ["envelope_fields_resource_ari_value"]}
-    config = {"demo": True, "stream_maps": {"atlassian_account": key}}
     loading = {"path": "copy.duckdb", "default_target_schema": "atlassian", "hard_delete": True}
 
     started = now()
-    pipe(tap, config, target, loading, tmp_path)
+    pipe(tap, {"demo": True}, target, loading, tmp_path)
 
     for name in TABLE_NAMES:
         rows = live_in_duckdb(tmp_path / "copy.duckdb", name, sample_schema(name))

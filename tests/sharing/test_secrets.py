@@ -109,3 +109,10 @@ def test_secret_is_masked_in_any_spelling_and_before_a_cut():
     spellings = f"{secret} {quote(secret, safe='')} {json.dumps(secret)}"
     assert str(TableError(spellings)) == '<secret> <secret> "<secret>"'
     assert excerpt(f"abc {secret}", 8) == "abc <sec..."
+
+
+def test_profile_that_the_shell_split_into_words_is_not_echoed(share):
+    run = run_tap_inline(None, "--config", *json.dumps(share.profile).split())
+    assert run.exit_code == 2
+    assert "belong to no flag" in run.stderr
+    assert_no_secrets(share, run)

@@ -312,3 +312,18 @@ def test_sdk_target_finds_the_file_under_any_name(share, tmp_path, monkeypatch, 
     (message,) = run.of_type("BATCH")
     assert list(map(number, read_as_an_sdk_target(message))) == [1, 2, 3]
     assert [folder.name for folder in tmp_path.iterdir()] == [root.rpartition("/")[2]]
+
+
+def test_root_may_start_at_the_home_folder(share, tmp_path, monkeypatch):
+    things(share)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+    sync(share, **batching("~/batches")).ok()
+
+    (file,) = tmp_path.rglob("*.jsonl")
+    assert file.parent == tmp_path / "home" / "batches"
+
+
+def test_empty_root_is_refused(share):
+    assert "`batch_config.storage.root`" in refusal(sync(share, **batching("")))

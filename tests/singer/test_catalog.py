@@ -245,3 +245,13 @@ def test_other_method_or_cursor_is_ignored_with_a_warning(share, changes):
     assert f"read INCREMENTAL on {STAMP}" in logged(run, "WARNING")
     assert schema_message(run)["bookmark_properties"] == [STAMP]
     assert run.state["bookmarks"]["things"]["replication_key"] == STAMP
+
+
+def test_empty_selection_warns_and_hands_the_state_on(share):
+    things(share)
+    state = sync(share).ok().state
+
+    run = sync(share, catalog={"streams": []}, state=state).ok()
+
+    assert "No stream is selected" in logged(run, "WARNING")
+    assert run.messages == [{"type": "STATE", "value": state}]

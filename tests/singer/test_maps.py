@@ -13,6 +13,7 @@ from tests.singer.runs import (
     KEY,
     STAMP,
     load,
+    logged,
     properties,
     refusal,
     schema_message,
@@ -229,3 +230,60 @@ def test_invalid_map_stops_the_run_before_any_message(share, settings):
 
     assert "Correct" in refusal(run)
     assert not run.messages
+
+
+@pytest.mark.parametrize(
+    ("definition", "warns"),
+    [
+        ({"__key_properties__": [ARI]}, True),
+        (HASHED_KEY, True),
+        ({ARI: "md5(self)"}, True),
+        ({"__key_properties__": [*KEY, STAMP]}, False),
+        ({**KEPT, "name": None}, False),
+    ],
+    ids=str,
+)
+def test_key_that_the_tap_cannot_check_is_a_warning(share, definition, warns):
+    things(share)
+
+    run = sync(share, stream_maps={"things": definition}).ok()
+
+    assert ("replaces the key" in logged(run, "WARNING")) == warns
+
+
+def test_key_changed_by_a_map_comes_with_advice_to_drop_the_table(share):
+    things(share)
+    state, maps = sync(share).ok().state, {"things": HASHED_KEY}
+
+    changed = sync(share, state=state, stream_maps=maps).ok()
+    later = sync(share, state=changed.state, stream_maps=maps).ok()
+
+    assert "to ['id']; a target keeps the old key" in logged(changed, "WARNING")
+    assert not later.records()
+
+
+@pytest.mark.parametrize(
+    ("maps", "warning"),
+    [
+        ({"thigns": {"name": None}}, "The stream map `thigns` matches no stream"),
+        ({"things": {"Name": "__NULL__"}}, "things: the stream map removes `Name`"),
+        ({"things": {"name": None, "__else__": "__NULL__", **KEPT}, "*": {"email": None}}, ""),
+    ],
+    ids=["stream", "column", "neither"],
+)
+def test_mistyped_mask_is_a_warning(share, maps, warning):
+    things(share)
+
+    run = sync(share, stream_maps=maps).ok()
+
+    assert logged(run, "WARNING").partition(". ")[0].partition(", ")[0] == warning
+
+
+def test_value_that_json_cannot_hold_fails_only_its_table(share):
+    things(share, name="a")
+    things(share, name="b")
+
+    run = sync(share, stream_maps={"a": {"name": "name.encode('utf-16')"}})
+
+    assert "a failed: the stream map gives a value that JSON cannot hold" in refusal(run)
+    assert len(run.records("b")) == 3

@@ -94,3 +94,11 @@ def test_the_held_back_activation_follows_the_sites_first_row(job, table, enhanc
 def test_a_table_without_the_column_is_copied_in_full(job, sites, share):
     share.add_table("plain", metadata_columns=False).add_file([{"name": "kept"}])
     assert len(job.sync(workspace_ids=[A]).records("plain")) == 1
+
+
+def test_a_typo_beside_a_good_id_is_named_when_the_ids_change(job, sites):
+    assert "match no" not in job.sync(workspace_ids=[A, B]).stderr
+    assert "['a-typo'] match no row" in job.sync(workspace_ids=[A, "a-typo"]).stderr
+    job.sync(workspace_ids=[A, B])
+    job.assert_exact(sites)
+    assert "match no" not in job.sync(workspace_ids=[A, B]).stderr
