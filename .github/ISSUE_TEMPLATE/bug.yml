@@ -17,7 +17,8 @@ body:
     attributes:
       label: Output of `--check --json`
       description: >-
-        Run `meltano --environment=production invoke tap-atlassian-datalake --check --json`, or
+        Straight after the failed run, so that Meltano passes the same catalog, run
+        `meltano --environment=production invoke tap-atlassian-datalake --check --json`, or
         `tap-atlassian-datalake --config config.json --check --json`. If rows are missing or
         repeated, add the output of `--audit --json`.
       render: json
