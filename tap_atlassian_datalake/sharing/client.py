@@ -52,6 +52,10 @@ class LongListingError(Exception):
     """A file list outgrew the size that its caller was willing to hold."""
 
 
+class _NotFoundError(TableError):
+    """The API answered 404."""
+
+
 class SharingClient:
     """Asks one sharing server. Threads may share it."""
 
@@ -72,13 +76,7 @@ class SharingClient:
         """List the tables of the shares and schemas that the settings name."""
         shares = [name for (name,) in self._list("/shares", "name")]
         is_wanted_share = _matcher("shares", self._settings.shares, shares)
-        tables = [
-            TableName(share, schema, name)
-            for share in filter(is_wanted_share, shares)
-            for schema, name in self._list(
-                f"/shares/{_segment(share)}/all-tables", "schema", "name"
-            )
-        ]
+        tables = [each for share in filter(is_wanted_share, shares) for each in self._tables(share)]
         if not tables:
             logger.warning("The share has no tables. Ask an organization admin to add data to it.")
         is_wanted_schema = _matcher("schemas", self._settings.schemas, [t.schema for t in tables])
@@ -105,7 +103,9 @@ class SharingClient:
             keep_secret(refresh_token)
             body["refreshToken"] = refresh_token
         path = f"{_table_path(table)}/query"
-        page = first = self._call("POST", path, most_bytes=most_bytes, json=body)
+        page = first = self._call(
+            "POST", path, lists_every_file=not hint, most_bytes=most_bytes, json=body
+        )
         files, renewal, seen = list(page.files), page.refresh_token, set[str]()
         while token := _unseen(page.next_page_token, seen):
             if most_bytes is not None:
@@ -119,6 +119,19 @@ class SharingClient:
             renewal = page.refresh_token or renewal
         unique = {file.digest: file for file in files}
         return Listing(table, hint, first.head, tuple(unique.values()), renewal)
+
+    def _tables(self, share: str) -> list[TableName]:
+        root = f"/shares/{_segment(share)}"
+        try:
+            found = list(self._list(f"{root}/all-tables", "schema", "name"))
+        except _NotFoundError:
+            # Not every server has that call, and the official client does without it too.
+            found = [
+                [schema, name]
+                for (schema,) in self._list(f"{root}/schemas", "name")
+                for (name,) in self._list(f"{root}/schemas/{_segment(schema)}/tables", "name")
+            ]
+        return [TableName(share, schema, name) for schema, name in found]
 
     def _list(self, path: str, *fields: str) -> Iterator[list[str]]:
         def fetch_page() -> tuple[list[list[str]], str | None]:
@@ -141,6 +154,7 @@ class SharingClient:
         method: str,
         path: str,
         *,
+        lists_every_file: bool = False,
         earlier_head: TableHead | None = None,
         most_bytes: int | None = None,
         **content: Any,
@@ -154,6 +168,7 @@ class SharingClient:
                     version=int(version) if version.isdecimal() else None,
                     # A metadata reply is whole once it has its metadata line.
                     end_promised=method == "POST" and _promises_end(response),
+                    lists_every_file=lists_every_file,
                     earlier_head=earlier_head,
                 )
 
@@ -191,7 +206,8 @@ def _promises_end(response: requests.Response) -> bool:
 
 def _require_success(response: requests.Response, next_step: str) -> None:
     if response.status_code != HTTPStatus.OK:
-        raise TableError(f"{_API} answered {describe(response)}. {next_step}")
+        kind = _NotFoundError if response.status_code == HTTPStatus.NOT_FOUND else TableError
+        raise kind(f"{_API} answered {describe(response)}. {next_step}")
 
 
 def _refused_credentials(response: requests.Response) -> CredentialsError:

@@ -148,12 +148,13 @@ def parse_reply(
     *,
     version: int | None,
     end_promised: bool,
+    lists_every_file: bool = False,
     earlier_head: TableHead | None = None,
 ) -> Reply:
     """Read a reply to its end, and refuse one that was cut short."""
     protocol: dict[str, Any] | None = None
     end: dict[str, Any] | None = None
-    head, files = earlier_head, []
+    head, files, table_files = earlier_head, [], 0
     stats_column = _stats_column(head) if head else None
     for action in map(_action, filter(bytes.strip, lines)):
         if end is not None:
@@ -165,7 +166,9 @@ def parse_reply(
         elif "protocol" in action:
             protocol = _field(action, "protocol", dict)
         elif "metaData" in action:
-            head = _head(protocol, _field(action, "metaData", dict), version)
+            metadata = _field(action, "metaData", dict)
+            head = _head(protocol, metadata, version)
+            table_files = _optional(metadata, "numFiles", int) or 0
             stats_column = _stats_column(head)
         elif "endStreamAction" in action:
             end = _end(_field(action, "endStreamAction", dict))
@@ -174,6 +177,7 @@ def parse_reply(
             raise _malformed(f"a snapshot has no place for {quoted(list(action))}")
     if head is None or (end_promised and end is None):
         raise TransientError("the server's reply was cut short before its end-of-stream action.")
+    _require_file_count(files, table_files if lists_every_file and end is None else 0)
     _require_distinct_ids(files)
     end = end or {}
     return Reply(
@@ -203,7 +207,8 @@ def _action(line: bytes) -> dict[str, Any]:
         raise TransientError(f"the server's reply was cut short or damaged: {error}.") from None
     if not isinstance(action, dict):
         raise _malformed("a line is not a JSON object")
-    return action
+    # Some servers write every kind of action on each line, all but one as null.
+    return {name: value for name, value in action.items() if value is not None} or action
 
 
 def _end(action: dict[str, Any]) -> dict[str, Any]:
@@ -212,6 +217,13 @@ def _end(action: dict[str, Any]) -> dict[str, Any]:
         reason = excerpt(str(message or status)).rstrip(".")
         raise TransientError(f"the server's reply ended in an error: {reason}.")
     return action
+
+
+def _require_file_count(files: list[SharedFile], count: int) -> None:
+    if len(files) < count:
+        raise TransientError(
+            f"the server's reply was cut short at {len(files)} of the table's {count} files."
+        )
 
 
 def _require_distinct_ids(files: list[SharedFile]) -> None:

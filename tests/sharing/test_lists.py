@@ -202,3 +202,32 @@ def test_odd_characters_in_names_reach_the_server_whole(share, name):
     sync(share, target).ok()
     assert target.live_rows(name.replace(".", "_")) == table.live_rows()
     assert not any("/../" in request.path for request in share.requests)
+
+
+def test_server_without_all_tables_is_listed_schema_by_schema(share, three_schemas):
+    share.always(faults.status(404), lambda request: request.segments[-1] == "all-tables")
+    assert streams(share) == ["a", "b", "c"]
+
+
+def test_other_kinds_of_action_may_be_written_as_null(share, table):
+    nulls = dict.fromkeys(("protocol", "metaData", "file", "add", "endStreamAction"))
+    share.always(faults.edit_actions(lambda lines: [nulls | each for each in lines]), faults.query)
+    assert_copies(share, table)
+
+
+@pytest.mark.parametrize("listed", [2, 3])
+def test_without_an_end_action_the_tables_file_count_shows_a_cut(share, table, listed):
+    def cut_and_count(request, respond):
+        count = faults.edit_body(
+            lambda body: body.replace(b'"metaData": {', b'"metaData": {"numFiles": 3, ')
+        )
+        cut = faults.cut_file_list(listed, promised=False)
+        return count(request, lambda same: cut(same, respond))
+
+    share.always(cut_and_count, faults.query)
+    if listed == 3:
+        assert_copies(share, table)
+    else:
+        run = sync(share, max_retries=0)
+        assert "cut short at 2 of the table's 3 files" in failure(run, "things")
+        assert not run.of_type("ACTIVATE_VERSION")
