@@ -42,6 +42,8 @@ class StreamMaps:
         for stream_map in self.live:
             properties = stream_map.transformed_schema["properties"]
             properties[DELETED_AT] = schema["properties"][DELETED_AT]
+            # The SDK would leave a null key out of SCHEMA, which Singer does not allow.
+            stream_map.transformed_key_properties = stream_map.transformed_key_properties or []
 
         self.is_identity = [type(each) for each in self.live] == [SameRecordTransform] and (
             not self.live[0].flattening_enabled
@@ -52,6 +54,7 @@ class StreamMaps:
         # Rows that the stream's own key tells apart are told apart by any key that contains it.
         narrows = any(new and not (key and set(key) <= set(new)) for new in keys)
         self._replaces_key = narrows or any(_rewrites(each, key) for each in definitions.values())
+        self._removes_key = bool(key) and () in keys
         self._stream, self._definition = stream, definitions.get(stream)
         self.digest = None
         if not self.is_identity:
@@ -82,6 +85,11 @@ class StreamMaps:
                 "It must differ between rows, and be the same for a row and its tombstone.",
                 self._stream,
             )
+        if self._removes_key:
+            logger.warning(
+                "%s has no key after its stream map, so a target will append its rows.",
+                self._stream,
+            )
         steps = self._definition if isinstance(self._definition, dict) else {}
         for name, expression in steps.items():
             if expression in _REMOVALS and name not in {*columns, *_KEPT_OPTIONS, "__filter__"}:
@@ -94,7 +102,7 @@ class StreamMaps:
     def apply(self, record: Record, *, is_tombstone: bool) -> Iterator[tuple[str, Record]]:
         """Yield each alias with its form of the record."""
         for live, twin in zip(self.live, self._tombstone, strict=True):
-            mapped = _map_tombstone(live, twin, record) if is_tombstone else _map_row(live, record)
+            mapped = _map_tombstone(twin, record) if is_tombstone else _map_row(live, record)
             if mapped is None:
                 continue
             for name in live.transformed_key_properties or ():
@@ -103,7 +111,8 @@ class StreamMaps:
                         f"the stream map leaves the key column `{name}` null in some rows. "
                         f"{_KEY_ADVICE}"
                     )
-            yield live.stream_alias, mapped
+            # A target may keep its old value for a column that a record leaves out.
+            yield live.stream_alias, dict.fromkeys(live.transformed_schema["properties"]) | mapped
 
 
 def warn_of_unused_maps(config: Mapping[str, Any], streams: Collection[str]) -> None:
@@ -127,7 +136,7 @@ def _map_row(stream_map: StreamMap, record: Record) -> Record | None:
         ) from None
 
 
-def _map_tombstone(live: StreamMap, twin: StreamMap, record: Record) -> Record:
+def _map_tombstone(twin: StreamMap, record: Record) -> Record:
     # Left in, a purged column would make `str(issue_id)` the key "None", and lose the delete.
     kept = {name: value for name, value in record.items() if value is not None}
     try:
@@ -136,8 +145,7 @@ def _map_tombstone(live: StreamMap, twin: StreamMap, record: Record) -> Record:
         raise TableError(
             f"the stream map cannot give a tombstone its key ({_cause(error)}). {_KEY_ADVICE}"
         ) from None
-    nulls = dict.fromkeys(live.transformed_schema["properties"])
-    return {**nulls, **mapped, DELETED_AT: record[DELETED_AT]}
+    return {**mapped, DELETED_AT: record[DELETED_AT]}
 
 
 def _cause(error: Exception) -> str:
@@ -180,6 +188,10 @@ def _build(
         raise StreamMapConfigError("`__alias__` is an expression, and must give a name")
     if len(set(aliases)) < len(aliases):
         raise StreamMapConfigError("two of its maps have one name")
+    for each in maps:
+        columns = each.transformed_schema["properties"]
+        if lost := [name for name in each.transformed_key_properties or () if name not in columns]:
+            raise StreamMapConfigError(f"flattening splits or shortens the key column `{lost[0]}`")
     return maps
 
 

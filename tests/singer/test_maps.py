@@ -108,7 +108,8 @@ def test_live_rows_are_mapped_as_the_sdk_maps_them(share, maps, streams, flatten
 
     assert [message["stream"] for message in run.of_type("SCHEMA")] == streams
     for name, sdk in zip(streams, mapper.stream_maps["things"][-len(streams) :], strict=True):
-        assert run.records(name) == [sdk.transform(record) for record in plain.records()]
+        nulls = dict.fromkeys(properties(run, name))
+        assert run.records(name) == [nulls | sdk.transform(record) for record in plain.records()]
         assert unmarked(properties(run, name)) == unmarked(sdk.transformed_schema["properties"])
         assert schema_message(run, name)["key_properties"] == sdk.transformed_key_properties
 
@@ -219,6 +220,7 @@ def test_changed_map_resends_its_own_stream_and_no_other(share):
         {"stream_maps": {"things": "others"}},
         {"stream_maps": {"__filter__": "False"}},
         {"flattening_enabled": True},
+        {**FLATTEN, "flattening_max_key_length": 30},
     ],
     ids=str,
 )
@@ -287,3 +289,21 @@ def test_value_that_json_cannot_hold_fails_only_its_table(share):
 
     assert "a failed: the stream map gives a value that JSON cannot hold" in refusal(run)
     assert len(run.records("b")) == 3
+
+
+def test_struct_that_becomes_null_clears_its_flattened_columns(share):
+    share.add_table("things", {"person": PERSON}).put(1, person=None)
+
+    (record,) = sync(share, **FLATTEN).ok().records()
+
+    assert (record["person__id"], record["person__tags"]) == (None, None)
+
+
+@pytest.mark.parametrize("key", [None, []])
+def test_map_that_removes_the_key_sends_an_empty_one_and_warns(share, key):
+    things(share)
+
+    run = sync(share, stream_maps={"things": {"__key_properties__": key}}).ok()
+
+    assert schema_message(run)["key_properties"] == []
+    assert "will append its rows" in logged(run, "WARNING")
