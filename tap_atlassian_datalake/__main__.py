@@ -1,5 +1,26 @@
-"""Runs the tap as `python -m tap_atlassian_datalake`."""
+"""The console script, which also runs as `python -m tap_atlassian_datalake`."""
 
-from tap_atlassian_datalake.tap import TapAtlassianDatalake
+import gc
+import signal
 
-TapAtlassianDatalake.cli()
+
+def main() -> None:
+    """Run the tap. Before and after its work, a signal ends the process with no traceback."""
+    _use_default_signals()
+    from tap_atlassian_datalake.tap import TapAtlassianDatalake
+
+    try:
+        TapAtlassianDatalake.cli()
+    finally:
+        _use_default_signals()
+        # Collecting the imported libraries' objects would only delay the exit.
+        gc.freeze()
+
+
+def _use_default_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+
+
+if __name__ == "__main__":
+    main()

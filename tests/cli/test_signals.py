@@ -1,6 +1,8 @@
 """SIGTERM and SIGINT, sent to a real process."""
 
+import json
 import signal
+import subprocess
 import sys
 import time
 
@@ -129,3 +131,27 @@ def test_signal_as_the_sdk_starts_does_not_exit_0(share, table, monkeypatch):
         assert run_tap_inline(share.config()).exit_code == 128 + signal.SIGTERM
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        "sys.addaudithook(lambda _, about: about[:1] == ('singer_sdk',) and stop())",
+        "atexit.register(stop)",
+    ],
+    ids=["during imports", "during the exit"],
+)
+def test_signal_before_or_after_the_work_prints_no_traceback(share, tmp_path, trigger):
+    add_files(share)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(share.config()))
+    script = f"""
+import atexit, runpy, signal, sys
+stop = lambda: signal.raise_signal(signal.SIGINT)
+{trigger}
+runpy.run_module("tap_atlassian_datalake", run_name="__main__")
+"""
+    command = [sys.executable, "-c", script, "--config", config]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ended.returncode == -signal.SIGINT
+    assert "Traceback" not in ended.stderr
