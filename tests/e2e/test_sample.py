@@ -1,5 +1,7 @@
 """The README's commands on the sample share."""
 
+import re
+
 from uv import find_uv_bin
 
 from tests.e2e.copies import as_duckdb_stores, live_in_duckdb, live_in_postgres
@@ -31,6 +33,9 @@ def test_first_command_fills_duckdb_in_a_fresh_clone(clone):
             ]
         assert rows in map(as_duckdb_stores, versions), name
 
+    readme = (clone / "README.md").read_text(encoding="utf-8")
+    (query,) = re.findall(r'uv run python -c "(.*?)"\n', readme, re.DOTALL)
+    assert "Web Shop" in run(find_uv_bin(), "run", "python", "-c", query, cwd=clone).ok().stdout
     assert run("git", "status", "--porcelain", cwd=clone).ok().stdout == ""
 
 
