@@ -1,7 +1,16 @@
+import os
+
 import pytest
 
 from tests.support.delta_log import unpack_tables
 from tests.support.share import FaultServer
+
+
+def pytest_configure(config):
+    """The SDK warns of a Python's end of life from a certain date on, in every log."""
+    end_of_life = "ignore:Python 3:FutureWarning"
+    config.addinivalue_line("filterwarnings", end_of_life)
+    os.environ["PYTHONWARNINGS"] = end_of_life
 
 
 @pytest.fixture
