@@ -34,7 +34,7 @@ class ColumnText:
 def column_text(values: pa.Array) -> ColumnText:
     """Spell the types that make up most of a share with Arrow, and leave the rest to polars."""
     kind = values.type
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_integer(kind):
         return ColumnText(values.cast(pa.string()))
     if pa.types.is_timestamp(kind):
         return ColumnText(_clock_text(values), '"', f'{_UTC_OFFSET}"' if kind.tz else '"')

@@ -46,9 +46,7 @@ def _clean_text(values: pa.Array, replaced: Counter[str]) -> pa.Array:
     if _is_clean_text(values):
         return values
     has_nul = pc.match_substring(values.view(pa.binary()), "\0")
-    try:
-        values.validate(full=True)
-    except pa.ArrowInvalid:
+    if not _is_utf8(values):
         # Arrow has no repair for UTF-8. Only a batch that needs one takes this slow path.
         stored = values.view(pa.binary()).to_pylist()
         texts = [text and text.decode(errors="replace").encode() for text in stored]
@@ -65,8 +63,10 @@ def _is_clean_text(values: pa.Array) -> bool:
     # As signed bytes, NUL is 0 and every byte of a longer character is negative.
     if not data.size or data.view(np.int8).min() > 0:
         return True
-    if data.min() == 0:
-        return False
+    return bool(data.min()) and _is_utf8(values)
+
+
+def _is_utf8(values: pa.Array) -> bool:
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:

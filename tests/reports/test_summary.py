@@ -1,12 +1,12 @@
 """How a run ends: its summary, its metrics and its one line for each failure."""
 
 import errno
-import json
 import signal
 
 import pytest
 
 from tests.reports.running import tap
+from tests.singer.runs import metric
 from tests.support import faults
 from tests.support.process import start_tap
 from tests.support.rows import row, tombstone
@@ -15,11 +15,6 @@ from tests.support.rows import row, tombstone
 def summary(run):
     lines = (line.partition("Summary of ")[2] for line in run.stderr.splitlines())
     return dict(line.split(": ", 1) for line in lines if line)
-
-
-def metric_total(run, name):
-    points = [json.loads(x.partition("METRIC: ")[2] or "{}") for x in run.stderr.splitlines()]
-    return sum(point["value"] for point in points if point.get("metric") == name)
 
 
 def errors(run):
@@ -134,6 +129,6 @@ def test_record_count_is_true_on_every_path(share, tmp_path, path):
 
     run = tap(share, **settings).ok()
 
-    assert metric_total(run, "record_count") == 3
-    assert metric_total(run, "batch_count") == len(run.of_type("BATCH"))
+    assert metric(run, "record_count") == 3
+    assert metric(run, "batch_count") == len(run.of_type("BATCH"))
     assert "3 rows sent, 1 delete" in summary(run)["things"]
