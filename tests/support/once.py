@@ -1,6 +1,7 @@
 """What is too costly to make in each xdist worker: installations and servers."""
 
 import pickle
+import shutil
 import uuid
 
 from filelock import FileLock
@@ -17,6 +18,8 @@ class OncePerRun:
         result = self.folder / f"{name}.pickle"
         with FileLock(self.folder / f"{name}.lock"):
             if not result.exists():
+                # An earlier call may have skipped its test or failed, and left its folder.
+                shutil.rmtree(self.folder / name, ignore_errors=True)
                 (self.folder / name).mkdir()
                 result.write_bytes(pickle.dumps(function(self.folder / name)))
         return pickle.loads(result.read_bytes())
