@@ -1,16 +1,6 @@
 # The tap is not listed on Meltano Hub. To submit this definition, add `repo` and `pip_url`, and
-# name the variant after the account that publishes it.
-name: tap-atlassian-datalake
-namespace: tap_atlassian_datalake
-variant: community
-label: Atlassian Data Lake
-description: Jira and other Atlassian data, from a data share read over Delta Sharing
-domain_url: https://support.atlassian.com/analytics/docs/what-is-a-data-share/
-executable: tap-atlassian-datalake
-maintenance_status: beta
-quality: unknown
-keywords: [atlassian, delta sharing, jira, meltano_sdk]
-supported_python_versions: ["3.10", "3.11", "3.12", "3.13"]
+# name the variant after the account that publishes it. The Hub requires the keys of every mapping
+# to be in alphabetical order.
 capabilities:
 - about
 - activate-version
@@ -21,41 +11,50 @@ capabilities:
 - state
 - stream-maps
 - structured-logging
+description: Jira and other Atlassian data, from a data share read over Delta Sharing
+domain_url: https://support.atlassian.com/analytics/docs/what-is-a-data-share/
+executable: tap-atlassian-datalake
+keywords:
+- atlassian
+- delta sharing
+- jira
+- meltano_sdk
+label: Atlassian Data Lake
+maintenance_status: beta
+name: tap-atlassian-datalake
+namespace: tap_atlassian_datalake
 next_steps: |
   Set `use_cached_catalog: false` on the extractor in `meltano.yml`, since a cached catalog hides
   new tables and columns. To try the tap without an Atlassian account, set `demo` to `true`.
-settings_group_validation:
-- [profile_path]
-- [profile]
-- [demo]
+quality: unknown
 # Numbers are strings, because Meltano crashes on a decimal that comes from the environment.
 settings:
-- name: profile_path
+- description: Path of the share's `credentials.share` file.
+  kind: string
   label: Profile path
-  description: Path of the share's `credentials.share` file.
+  name: profile_path
+- description: Content of the `credentials.share` file, in place of `profile_path`.
   kind: string
-- name: profile
   label: Profile
-  description: Content of the `credentials.share` file, in place of `profile_path`.
-  kind: string
+  name: profile
   sensitive: true
-- name: demo
-  label: Demo
-  description: Read the built-in synthetic sample share.
+- description: Read the built-in synthetic sample share.
   kind: boolean
+  label: Demo
+  name: demo
   value: false
-- name: shares
+- description: Read only these shares. Case does not matter.
+  kind: array
   label: Shares
-  description: Read only these shares. Case does not matter.
+  name: shares
+- description: Read only these schemas. Case does not matter.
   kind: array
-- name: schemas
   label: Schemas
-  description: Read only these schemas. Case does not matter.
-  kind: array
-- name: stream_naming
-  label: Stream naming
-  description: Which parts of a table's full name make its stream's name, joined by `__`.
+  name: schemas
+- description: Which parts of a table's full name make its stream's name, joined by `__`.
   kind: options
+  label: Stream naming
+  name: stream_naming
   options:
   - label: table
     value: table
@@ -64,124 +63,125 @@ settings:
   - label: share_schema_table
     value: share_schema_table
   value: table
-- name: start_date
-  label: Start date
-  description: Leave out rows refreshed before this date or timestamp (UTC unless it has a zone).
-    Incremental streams only.
+- description: Leave out rows refreshed before this date or timestamp (UTC unless it has a zone). Incremental streams only.
   kind: date_iso8601
-- name: lookback_minutes
-  label: Lookback minutes
-  description: How far behind the bookmark to look for rows that were committed late.
+  label: Start date
+  name: start_date
+- description: How far behind the bookmark to look for rows that were committed late.
   kind: integer
+  label: Lookback minutes
+  name: lookback_minutes
   value: 360
-- name: max_sync_gap_days
+- description: Read a table whole after a longer gap between syncs, as its tombstones may be gone.
+  kind: string
   label: Maximum sync gap in days
-  description: Read a table whole after a longer gap between syncs, as its tombstones may be
-    gone.
-  kind: string
+  name: max_sync_gap_days
   value: 30
-- name: full_resync_days
-  label: Full resync days
-  description: Read each table whole this often.
+- description: Read each table whole this often.
   kind: string
-- name: workspace_ids
-  label: Workspace IDs
-  description: Keep only these sites, in tables that have `workspace_id`.
+  label: Full resync days
+  name: full_resync_days
+- description: Keep only these sites, in tables that have `workspace_id`.
   kind: array
-- name: emit_activate_version_messages
-  label: Emit ACTIVATE_VERSION messages
-  description: Give rows a version and activate it, so that the target removes deleted rows.
+  label: Workspace IDs
+  name: workspace_ids
+- description: Give rows a version and activate it, so that the target removes deleted rows.
   kind: boolean
+  label: Emit ACTIVATE_VERSION messages
+  name: emit_activate_version_messages
   value: true
-- name: tombstone_activation
-  label: Tombstone activation
-  description: Which version to activate after tombstones. `lowest` removes nothing else in
-    target-postgres, even after a restore.
+- description: Which version to activate after tombstones. `lowest` removes nothing else in target-postgres, even after a restore.
   kind: options
+  label: Tombstone activation
+  name: tombstone_activation
   options:
   - label: current
     value: current
   - label: lowest
     value: lowest
   value: lowest
-- name: on_type_change
+- description: What to do when a column's type differs from the one that the target was sent.
+  kind: options
   label: On type change
-  description: What to do when a column's type differs from the one that the target was sent.
-  kind: options
+  name: on_type_change
   options:
   - label: fail
     value: fail
   - label: warn
     value: warn
   value: fail
-- name: ledger_path
+- description: Folder or fsspec URL in which to remember the keys sent, so that only changes are sent.
+  kind: string
   label: Ledger path
-  description: Folder or fsspec URL in which to remember the keys sent, so that only changes are
-    sent.
-  kind: string
-- name: ledger_ignores
-  label: Ledger ignores
-  description: Columns whose change alone sends nothing.
+  name: ledger_path
+- description: Columns whose change alone sends nothing.
   kind: array
-  value: [row_refreshed_at, row_refreshed_at_day, row_refreshed_at_hour, dbsql_merge_at,
-    ir_refreshed_at, envelope_fields_tracing_source, shard_id]
-- name: max_removal_percent
-  label: Maximum removal in percent
-  description: Fail a table before a read removes more than this share of its live rows.
+  label: Ledger ignores
+  name: ledger_ignores
+  value:
+  - row_refreshed_at
+  - row_refreshed_at_day
+  - row_refreshed_at_hour
+  - dbsql_merge_at
+  - ir_refreshed_at
+  - envelope_fields_tracing_source
+  - shard_id
+- description: Fail a table before a read removes more than this share of its live rows.
   kind: string
-- name: skip_unchanged_full_tables
-  label: Skip unchanged full tables
-  description: Send nothing for a full-table stream whose table has not changed since its last
-    read.
+  label: Maximum removal in percent
+  name: max_removal_percent
+- description: Send nothing for a full-table stream whose table has not changed since its last read.
   kind: boolean
+  label: Skip unchanged full tables
+  name: skip_unchanged_full_tables
   value: false
-- name: on_duplicate_key
-  label: On duplicate key
-  description: What to do when different rows share a key and neither is newer.
+- description: What to do when different rows share a key and neither is newer.
   kind: options
+  label: On duplicate key
+  name: on_duplicate_key
   options:
   - label: fail
     value: fail
   - label: warn
     value: warn
   value: fail
-- name: request_timeout_seconds
+- description: How long any request may wait for the API or storage to answer.
+  kind: string
   label: Request timeout in seconds
-  description: How long any request may wait for the API or storage to answer.
-  kind: string
+  name: request_timeout_seconds
   value: 320
-- name: max_retries
+- description: Retries in a row without progress.
+  kind: integer
   label: Maximum retries
-  description: Retries in a row without progress.
-  kind: integer
+  name: max_retries
   value: 5
-- name: max_parallel_downloads
-  label: Maximum parallel downloads
-  description: How many files to download at once.
+- description: How many files to download at once.
   kind: integer
+  label: Maximum parallel downloads
+  name: max_parallel_downloads
   value: 8
-- name: run_log
-  label: Run log
-  description: Add the stream `sync_runs`, with a row for each stream in each run.
+- description: Add the stream `sync_runs`, with a row for each stream in each run.
   kind: boolean
+  label: Run log
+  name: run_log
   value: false
-- name: summary_path
+- description: A file to which each run writes its outcome as JSON.
+  kind: string
   label: Summary path
-  description: A file to which each run writes its outcome as JSON.
+  name: summary_path
+- description: 'Where --verify reads the copy: `postgresql://...` or `duckdb:///<file>`.'
   kind: string
-- name: copy_url
   label: Copy URL
-  description: 'Where --verify reads the copy: `postgresql://...` or `duckdb:///<file>`.'
-  kind: string
+  name: copy_url
   sensitive: true
-- name: copy_schema
-  label: Copy schema
-  description: The database schema that holds the copy.
+- description: The database schema that holds the copy.
   kind: string
-- name: batch_config.encoding.format
-  label: Batch format
-  description: Format of batch files.
+  label: Copy schema
+  name: copy_schema
+- description: Format of batch files.
   kind: options
+  label: Batch format
+  name: batch_config.encoding.format
   options:
   - label: arrow
     value: arrow
@@ -189,61 +189,71 @@ settings:
     value: jsonl
   - label: parquet
     value: parquet
-- name: batch_config.encoding.compression
-  label: Batch compression
-  description: Compression of batch files.
+- description: Compression of batch files.
   kind: options
+  label: Batch compression
+  name: batch_config.encoding.compression
   options:
   - label: gzip
     value: gzip
   - label: none
     value: none
-- name: batch_config.storage.root
+- description: Folder, `file://` or `s3://` URL that receives batch files.
+  kind: string
   label: Batch root
-  description: Folder, `file://` or `s3://` URL that receives batch files.
+  name: batch_config.storage.root
+- description: Start of each batch file's name.
   kind: string
-- name: batch_config.storage.prefix
   label: Batch prefix
-  description: Start of each batch file's name.
-  kind: string
-- name: batch_config.storage.params
+  name: batch_config.storage.prefix
+- description: Options for the storage's fsspec file system.
+  kind: object
   label: Batch storage options
-  description: Options for the storage's fsspec file system.
-  kind: object
+  name: batch_config.storage.params
   sensitive: true
-- name: batch_config.batch_size
+- description: Most rows in one batch file.
+  kind: integer
   label: Batch size
-  description: Most rows in one batch file.
-  kind: integer
-- name: stream_maps
+  name: batch_config.batch_size
+- description: Rename, mask or filter columns and rows, as in any Meltano SDK tap.
+  kind: object
   label: Stream maps
-  description: Rename, mask or filter columns and rows, as in any Meltano SDK tap.
+  name: stream_maps
+- description: Values that stream map expressions read from `config`.
   kind: object
-- name: stream_map_config
   label: Stream map configuration
-  description: Values that stream map expressions read from `config`.
-  kind: object
-- name: faker_config.seed
+  name: stream_map_config
+- description: Seed of `fake` in stream map expressions. Needs the `faker` package.
+  kind: string
   label: Faker seed
-  description: Seed of `fake` in stream map expressions. Needs the `faker` package.
+  name: faker_config.seed
+- description: Locale of `fake` in stream map expressions. Needs the `faker` package.
   kind: string
-- name: faker_config.locale
   label: Faker locale
-  description: Locale of `fake` in stream map expressions. Needs the `faker` package.
-  kind: string
-- name: flattening_enabled
-  label: Flattening enabled
-  description: Send each member of a struct as a column of its own.
+  name: faker_config.locale
+- description: Send each member of a struct as a column of its own.
   kind: boolean
-- name: flattening_max_depth
+  label: Flattening enabled
+  name: flattening_enabled
+- description: How many levels to flatten.
+  kind: integer
   label: Flattening depth
-  description: How many levels to flatten.
+  name: flattening_max_depth
+- description: Longest name of a flattened column.
   kind: integer
-- name: flattening_max_key_length
   label: Flattening key length
-  description: Longest name of a flattened column.
-  kind: integer
-- name: flattening_separator
-  label: Flattening separator
-  description: What joins the parts of a flattened column's name.
+  name: flattening_max_key_length
+- description: What joins the parts of a flattened column's name.
   kind: string
+  label: Flattening separator
+  name: flattening_separator
+settings_group_validation:
+- - profile_path
+- - profile
+- - demo
+supported_python_versions:
+- '3.10'
+- '3.11'
+- '3.12'
+- '3.13'
+variant: community

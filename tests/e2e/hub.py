@@ -11,9 +11,11 @@ import yaml
 from tests.e2e.packages import REPOSITORY
 from tests.e2e.project import TAP
 
+HUB_FILE = REPOSITORY / "hub" / f"{TAP}.yml"
+
 
 def hub_definition():
-    return yaml.safe_load((REPOSITORY / "hub" / f"{TAP}.yml").read_text())
+    return yaml.safe_load(HUB_FILE.read_text())
 
 
 @contextlib.contextmanager

@@ -4,8 +4,10 @@ from functools import reduce
 import pytest
 from jsonschema import Draft7Validator
 from referencing import Registry, Resource
+from yamllint import linter
+from yamllint.config import YamlLintConfig
 
-from tests.e2e.hub import hub_definition, serving_hub
+from tests.e2e.hub import HUB_FILE, hub_definition, serving_hub
 from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.project import TAP, declared_plugin, variable_for
 from tests.e2e.settings import kind_of, leaves
@@ -16,6 +18,23 @@ from tests.support.share import SCHEMA, SHARE
 from tests.support.target import Target
 
 HUB_SCHEMAS = REPOSITORY.parent / "shared" / "data" / "hub-schemas" / "schemas"
+# Where meltano/hub's checks of a pull request differ from yamllint's defaults.
+HUB_STYLE = {
+    "key-ordering": "enable",
+    "indentation": {"spaces": 2, "indent-sequences": False},
+    "braces": {"forbid": "non-empty"},
+    "document-start": {"present": False},
+    "line-length": "disable",
+    "truthy": "disable",
+}
+
+
+def test_definition_is_written_in_the_hubs_style():
+    style = YamlLintConfig(json.dumps({"extends": "default", "rules": HUB_STYLE}))
+    text = HUB_FILE.read_text()
+
+    assert list(linter.run(text, style)) == []
+    assert [problem.rule for problem in linter.run(f"{text}a: 1\n", style)] == ["key-ordering"]
 
 
 @pytest.mark.skipif(not HUB_SCHEMAS.is_dir(), reason=f"the Hub's schemas are not in {HUB_SCHEMAS}")
