@@ -15,7 +15,7 @@ from tests.support.preloaded import RARE_COLLECTIONS, TAP_LIBRARIES, preload
 from tests.support.sample import snapshot_of
 from tests.support.share import FaultServer
 
-pytest_plugins = ["tests.e2e.fixtures"]
+pytest_plugins = ["tests.e2e.fixtures", "tests.emulators.fixtures"]
 
 ONCE = pytest.StashKey[OncePerRun]()
 
