@@ -173,6 +173,23 @@ plugins:
     - {name: password, sensitive: true}
     - {name: database}
     - {name: sqlalchemy_url, sensitive: true}
+    # Meltano passes a variable of .env to the loader only if its setting is declared here.
+    - {name: ssl_enable, kind: boolean}
+    # The loader ignores these two with `sqlalchemy_url`, or without `ssl_enable`. Its driver still
+    # obeys them under the names in `env`.
+    - {name: ssl_mode, env: PGSSLMODE}
+    - {name: ssl_certificate_authority, env: PGSSLROOTCERT}
+    - {name: ssl_client_certificate_enable, kind: boolean}
+    - {name: ssl_client_certificate}
+    - {name: ssl_client_private_key, sensitive: true}
+    # Certificates that are given as text are written here. The loader does not create the folder.
+    - {name: ssl_storage_directory, value: "${MELTANO_PROJECT_ROOT}/.meltano"}
+    - {name: ssh_tunnel.enable, kind: boolean}
+    - {name: ssh_tunnel.host}
+    - {name: ssh_tunnel.port, kind: integer, value: 22}
+    - {name: ssh_tunnel.username}
+    - {name: ssh_tunnel.private_key, sensitive: true}
+    - {name: ssh_tunnel.private_key_password, sensitive: true}
     - {name: default_target_schema}
     - {name: hard_delete, kind: boolean, value: true}
     # The tap's rows already fit their SCHEMA, and checking them takes most of the target's time.

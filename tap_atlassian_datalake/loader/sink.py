@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, timezone
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -35,9 +36,21 @@ class CopyConnector(PostgresConnector):
     """The stock connector, always on the driver whose COPY is used here."""
 
     def get_sqlalchemy_url(self, config: Mapping[str, Any]) -> str:
-        """Give the configured address, whichever driver it names."""
+        """Return the configured URL, with psycopg 3 as its driver and the TLS settings applied."""
         url = make_url(super().get_sqlalchemy_url(config)).set(drivername=PSYCOPG3)
+        # The stock connector ignores the TLS settings when `sqlalchemy_url` is set.
+        url = url.set(query={**self.get_sqlalchemy_query(config), **url.query})
         return url.render_as_string(hide_password=False)
+
+    def filepath_or_certificate(self, value: str, *args: Any, **options: Any) -> str:
+        """Return the path of a certificate or a key, which is saved first if it is given as text.
+
+        The stock connector takes any missing path for a certificate's text, even its own default.
+        `ssl_mode: require` with no authority would then fail on that "certificate".
+        """
+        if "-----BEGIN" in value:
+            return super().filepath_or_certificate(value, *args, **options)
+        return str(Path(value).expanduser())
 
     @contextmanager
     def connect(self) -> Iterator[psycopg.Connection]:

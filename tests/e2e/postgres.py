@@ -81,19 +81,23 @@ def postgres_program(name):
     return require_program("initdb", "PostgreSQL", folders).resolve().with_name(name)
 
 
-def start_postgres(folder, at_end):
-    """Start a server on a free loopback port, and return its maintenance database."""
+def start_postgres(folder, at_end, options=""):
+    """Start a server on a free loopback port, and return its maintenance database.
+
+    `options` are lines for postgresql.conf. The server may read the files that are in `folder`.
+    """
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
     if user:
-        shutil.chown(folder, user)
+        for path in (folder, *folder.iterdir()):
+            shutil.chown(path, user)
     data = folder / "data"
     run = partial(subprocess.run, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     initdb, pg_ctl = ([postgres_program(name), "--pgdata", data] for name in ("initdb", "pg_ctl"))
 
     (port,) = free_ports(1)
     run([*initdb, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"])
-    with (data / "postgresql.conf").open("a") as options:
-        options.write(f"{SERVER_OPTIONS}port = {port}\n")
+    with (data / "postgresql.conf").open("a") as file:
+        file.write(f"{SERVER_OPTIONS}port = {port}\n{options}\n")
     run([*pg_ctl, "--log", data / "log", "--wait", "start"])
     at_end(partial(run, [*pg_ctl, "--mode", "immediate", "stop"]))
     return Database(port, "postgres")

@@ -4,11 +4,56 @@ atlassian_datalake:
   outputs:
     postgres:
       type: postgres
-      host: "{{ env_var('TARGET_POSTGRES_HOST', 'localhost') }}"
-      port: "{{ env_var('TARGET_POSTGRES_PORT', '5432') | as_number }}"
-      user: "{{ env_var('TARGET_POSTGRES_USER') }}"
-      password: "{{ env_var('TARGET_POSTGRES_PASSWORD', '') }}"
-      dbname: "{{ env_var('TARGET_POSTGRES_DATABASE') }}"
+      # As in the loader, TARGET_POSTGRES_SQLALCHEMY_URL wins over the separate variables.
+      # dbt cannot open the loader's SSH tunnel: open one with `ssh -L`, and set SSH_TUNNEL_LOCAL_PORT.
+      host: >-
+        {%- set url = env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '') -%}
+        {%- if env_var('TARGET_POSTGRES_SSH_TUNNEL_ENABLE', '') | lower in ('true', '1', 'yes', 'on') -%}
+          localhost
+        {%- elif url -%}
+          {{ modules.re.search('//(?:[^/]*@)?(\\[.*?]|[^:/?]*)', url)[1] | trim('[]') }}
+        {%- else -%}
+          {{ env_var('TARGET_POSTGRES_HOST', 'localhost') }}
+        {%- endif -%}
+      port: >-
+        {%- set url = env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '') -%}
+        {%- if env_var('TARGET_POSTGRES_SSH_TUNNEL_ENABLE', '') | lower in ('true', '1', 'yes', 'on') -%}
+          {{ env_var('SSH_TUNNEL_LOCAL_PORT') | as_number }}
+        {%- elif url -%}
+          {{ (modules.re.search('//[^/]*?(?::(\\d+))?/', url)[1] or '5432') | as_number }}
+        {%- else -%}
+          {{ env_var('TARGET_POSTGRES_PORT', '5432') | as_number }}
+        {%- endif -%}
+      # Jinja has no filter that decodes a URL's %40, so it is rewritten as Python's \x40.
+      user: >-
+        {%- set url = env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '') | replace('\\', '%5C') | replace('%', '\\x') -%}
+        {{ modules.re.search('//([^:/]*)(?::[^@]*)?@', url)[1].encode().decode('unicode_escape').encode('latin-1').decode()
+           if url else env_var('TARGET_POSTGRES_USER') }}
+      password: >-
+        {%- set url = env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '') | replace('\\', '%5C') | replace('%', '\\x') -%}
+        {{ modules.re.search('//[^:/]*:?([^@]*)@', url)[1].encode().decode('unicode_escape').encode('latin-1').decode()
+           if url else env_var('TARGET_POSTGRES_PASSWORD', '') }}
+      dbname: >-
+        {%- set url = env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '') | replace('\\', '%5C') | replace('%', '\\x') -%}
+        {{ modules.re.search('@[^/]*/([^?]*)', url)[1].encode().decode('unicode_escape').encode('latin-1').decode()
+           if url else env_var('TARGET_POSTGRES_DATABASE') }}
+      sslmode: >-
+        {{ modules.re.findall('[?&]sslmode=([^&]*)', env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '')) | first
+           or env_var('TARGET_POSTGRES_SSL_MODE', '')
+           or ('verify-full' if env_var('TARGET_POSTGRES_SSL_ENABLE', '') | lower in ('true', '1', 'yes', 'on') else '') }}
+      # dbt takes only paths. For a certificate that is given as text, it reads the loader's file.
+      sslrootcert: >-
+        {%- set given = env_var('TARGET_POSTGRES_SSL_CERTIFICATE_AUTHORITY', env_var('PGSSLROOTCERT', '')) -%}
+        {{ modules.re.findall('[?&]sslrootcert=([^&]*)', env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '')) | first | replace('%2F', '/')
+           or ('.meltano/root.crt' if '-----BEGIN' in given else given) }}
+      sslcert: >-
+        {%- set given = env_var('TARGET_POSTGRES_SSL_CLIENT_CERTIFICATE', env_var('PGSSLCERT', '')) -%}
+        {{ modules.re.findall('[?&]sslcert=([^&]*)', env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '')) | first | replace('%2F', '/')
+           or ('.meltano/cert.crt' if '-----BEGIN' in given else given) }}
+      sslkey: >-
+        {%- set given = env_var('TARGET_POSTGRES_SSL_CLIENT_PRIVATE_KEY', env_var('PGSSLKEY', '')) -%}
+        {{ modules.re.findall('[?&]sslkey=([^&]*)', env_var('TARGET_POSTGRES_SQLALCHEMY_URL', '')) | first | replace('%2F', '/')
+           or ('.meltano/pkey.key' if '-----BEGIN' in given else given) }}
       schema: $SCHEMA
       threads: 2
     duckdb:
