@@ -1,4 +1,4 @@
-"""Streams for the share's tables, and what a given catalog chooses among them."""
+"""Name a stream for each table, and apply a catalog's choices to it."""
 
 import logging
 import re
@@ -22,7 +22,12 @@ from tap_atlassian_datalake.delta.schema import (
 from tap_atlassian_datalake.errors import SettingsError, TableError
 from tap_atlassian_datalake.sharing.protocol import TableHead, TableName
 from tap_atlassian_datalake.singer.batch_files import TABLE_VERSION
-from tap_atlassian_datalake.singer.json_schema import JsonSchema, json_types, stream_schema
+from tap_atlassian_datalake.singer.json_schema import (
+    JsonSchema,
+    SizedField,
+    json_types,
+    stream_schema,
+)
 from tap_atlassian_datalake.singer.selection import select_whole_structs
 from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
 
@@ -78,14 +83,20 @@ def read_catalog(document: Mapping[str, Any]) -> Catalog:
 
 
 def _keep_method(entry: CatalogEntry, metadata: Mapping[str, Any]) -> None:
-    """Of the two places that state a method, a user has often edited only one."""
+    """Take the replication method from the metadata, unless the entry's own was edited.
+
+    A catalog states the method in both places, and users often edit only one.
+    """
     discovered = metadata.get("forced-replication-method") or INCREMENTAL
     if entry.replication_method in (None, discovered):
         entry.replication_method = metadata.get("replication-method") or entry.replication_method
 
 
 def _root(entry: CatalogEntry) -> Any:
-    """The SDK's `root` would add a missing one, which deselects the stream."""
+    """Give the stream-level metadata, or an empty one.
+
+    The SDK's `root` would store that empty metadata, and so deselect the stream.
+    """
     return entry.metadata.get((), StreamMetadata())
 
 
@@ -109,7 +120,7 @@ def discovered_spec(name: str, table: TableName, head: TableHead) -> StreamSpec:
 
 
 def chosen_spec(discovered: StreamSpec, entry: CatalogEntry | None) -> StreamSpec:
-    """Apply a catalog's choice of key, method and columns. Types stay the table's."""
+    """Apply a catalog's choice of key, method, columns and lengths. Types stay the table's."""
     discovered.head.require_readable()
     spec = discovered
     if entry is not None:
@@ -143,15 +154,30 @@ def chosen_spec(discovered: StreamSpec, entry: CatalogEntry | None) -> StreamSpe
             "Set `key_properties` in the catalog if some columns identify them.",
             spec.name,
         )
-    spec = replace(spec, selected=selected)
-    if entry is not None:
-        _warn_of_ineffective_choices(spec, entry)
+    if entry is None:
+        return replace(spec, selected=selected)
+    spec = replace(spec, selected=tuple(_with_max_length(field, entry) for field in selected))
+    _warn_of_ineffective_choices(spec, entry)
     return spec
 
 
 def automatic_columns(spec: StreamSpec) -> set[str]:
     """Give the columns that no selection can leave out."""
     return set(filter(None, (*spec.key, spec.roles.stamp, spec.roles.tombstone_flag, DELETED_AT)))
+
+
+def _with_max_length(field: Field, entry: CatalogEntry) -> Field:
+    """Give a string or binary column the `maxLength` that the catalog states for it."""
+    stated = (entry.schema.properties or {}).get(field.name)
+    is_text = isinstance(field.type, Primitive) and field.type.name in {"string", "binary"}
+    if stated is None or stated.maxLength is None or not is_text:
+        return field
+    if type(stated.maxLength) is not int or stated.maxLength < 1:
+        raise TableError(
+            f"the catalog's `maxLength` of `{field.name}` is not a whole number above 0. "
+            "Correct it or remove it."
+        )
+    return SizedField(**vars(field), max_length=stated.maxLength)
 
 
 def _warn_of_ineffective_choices(spec: StreamSpec, entry: CatalogEntry) -> None:
@@ -199,7 +225,7 @@ def _contradicts(stated: Any, actual: JsonSchema) -> bool:
 
 
 def _usable_roles(table: TableName, columns: tuple[Field, ...]) -> atlassian.Roles:
-    """A column plays its part only if it has the type that Atlassian documents."""
+    """Find Atlassian's metadata columns, ignoring any whose type is not the documented one."""
     kinds = {
         field.name: field.type.arrow if isinstance(field.type, Primitive) else None
         for field in columns
@@ -226,7 +252,10 @@ def _usable_roles(table: TableName, columns: tuple[Field, ...]) -> atlassian.Rol
 
 
 def _chosen_key(spec: StreamSpec, entry: CatalogEntry) -> tuple[str, ...]:
-    """Meltano sets one of the two fields and leaves the other as discovered."""
+    """Give the catalog's key, from `key_properties` or `table-key-properties`.
+
+    Meltano sets one of the two and leaves the other as discovered, so the one that differs wins.
+    """
     stated = (entry.key_properties, _root(entry).table_key_properties)
     keys = [(key,) if isinstance(key, str) else tuple(key) for key in stated if key is not None]
     overrides = [key for key in keys if key != spec.key]

@@ -1,6 +1,7 @@
 """Delta types as JSON Schema."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -23,17 +24,32 @@ _PLAIN_KINDS = (
 _TYPED_ITEMS = ({"type": "string"}, {"type": "integer"}, {"type": "boolean"})
 
 
+@dataclass(frozen=True, kw_only=True)
+class SizedField(Field):
+    """A text column to which the catalog gives a `maxLength`, by which a target sizes it."""
+
+    max_length: int
+
+
 def stream_schema(columns: Sequence[Field], key: Sequence[str]) -> JsonSchema:
-    """Describe a stream's records. A tombstone is null outside its key, so all else may be."""
-    properties = {
-        field.name: _value_schema(field.type, nullable=field.name not in key) for field in columns
-    }
+    """Describe a stream's records.
+
+    Every column outside the key is nullable, because a tombstone holds only the key.
+    """
+    properties = {}
+    for field in columns:
+        properties[field.name] = _value_schema(field.type, nullable=field.name not in key)
+        if isinstance(field, SizedField):
+            properties[field.name]["maxLength"] = field.max_length
     properties[DELETED_AT] = {"type": ["string", "null"], "format": "date-time"}
     return {"type": "object", "properties": properties}
 
 
 def nullable_outside(key: Sequence[str], schema: JsonSchema) -> JsonSchema:
-    """The ledger's tombstones hold only the target's key, which a map may have changed."""
+    """Make every column outside this key nullable.
+
+    The ledger's tombstones hold only the target's key, which a stream map may have changed.
+    """
     properties = dict(schema["properties"])
     for name, column in properties.items():
         if name not in key and "null" not in column["type"]:
