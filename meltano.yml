@@ -83,6 +83,8 @@ plugins:
     # A cached catalog hides new tables and columns.
     use_cached_catalog: false
     config:
+      # target-postgres removes a deleted row only on ACTIVATE_VERSION.
+      emit_activate_version_messages: true
       # Removes only tombstones, even from a table that was restored from a backup.
       tombstone_activation: lowest
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}
