@@ -1,7 +1,7 @@
 """A synthetic Atlassian site, served over the Delta Sharing protocol on loopback.
 
-`site` says what happened when, `entities` turns that into rows, `lake` lays the rows out in
-Parquet files, and `server` shares them.
+`site` describes the organization, `work` generates its issues and sprints, `entities` turns those
+into rows, `lake` lays the rows out in Parquet files, and `server` shares the files.
 """
 
 from tap_atlassian_datalake.demo.sample import serve_sample_share

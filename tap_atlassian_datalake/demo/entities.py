@@ -4,17 +4,27 @@ The table names are Atlassian's. Most content columns are ours, since theirs are
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from tap_atlassian_datalake.demo import site
+from tap_atlassian_datalake.demo import site, work
 from tap_atlassian_datalake.demo.goals import GOALS
-from tap_atlassian_datalake.demo.site import FIRST_WORKDAY, FOUNDED, Issue
+from tap_atlassian_datalake.demo.site import FIRST_WORKDAY, FOUNDED, Edit, Issue, Transition
 
 _MINUTE = timedelta(minutes=1)
 _STATUS_CATEGORIES = dict(zip(site.STATUSES, ("new", "indeterminate", "done"), strict=True))
-FIELD_NAMES = {"flagged": "Flagged", "rank": "Rank", "story_points": "Story Points"}
+_IS_SUBTASK = {name: name == "Sub-task" for name in site.ISSUE_TYPES}
+FIELD_NAMES = {
+    "flagged": "Flagged",
+    "priority": "Priority",
+    "rank": "Rank",
+    "sprint": "Sprint",
+    "story_points": "Story Points",
+}
+# The newest epics are ranked and flagged in turn, so that the sample changes every minute.
+_BUSY_SPRINTS = 4
+_BUSY_EPICS = _BUSY_SPRINTS * len(site.PROJECTS)
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ def _ari(workspace_id: str, path: str) -> str:
 
 
 def _lookup_id(workspace_id: str, names: Sequence[str], name: str) -> str:
-    """Return the id of a status, type or priority. Each site has its own."""
+    """Return the id of a status, type, priority or resolution. Each site has its own."""
     return f"{site.WORKSPACE_IDS.index(workspace_id) + 1}{names.index(name) + 1:04}"
 
 
@@ -110,7 +120,7 @@ def _fields(_: datetime) -> Iterator[Entity]:
             yield Entity(_ari(workspace_id, f"field/{field_id}"), workspace_id, changes)
 
 
-def _lookup_table(kind: str, names: Sequence[str], **extras: Mapping[str, str]) -> SampleTable:
+def _lookup_table(kind: str, names: Sequence[str], **extras: Mapping[str, Any]) -> SampleTable:
     id_column = f"{kind}_id"
 
     def entities(_: datetime) -> Iterator[Entity]:
@@ -122,7 +132,9 @@ def _lookup_table(kind: str, names: Sequence[str], **extras: Mapping[str, str]) 
                 ari = _ari(workspace_id, f"{kind.replace('_', '-')}/{lookup_id}")
                 yield Entity(ari, workspace_id, [Change(FOUNDED, content)])
 
-    columns = dict.fromkeys((id_column, "name", *extras), "string")
+    columns = {id_column: "string", "name": "string"}
+    for column, by_name in extras.items():
+        columns[column] = "boolean" if isinstance(by_name[names[0]], bool) else "string"
     return SampleTable(f"jira_issue_{kind.removeprefix('issue_')}", columns, entities)
 
 
@@ -145,18 +157,19 @@ def _projects(moment: datetime) -> Iterator[Entity]:
 
 
 def _sprints(moment: datetime) -> Iterator[Entity]:
-    for sprint in site.recent_sprints(moment):
+    for sprint in work.recent_sprints(moment):
         content = {
             "sprint_id": sprint.sprint_id,
             "project_id": sprint.project.project_id,
             "name": sprint.name,
             "start_at": sprint.started_at,
-            "end_at": sprint.ended_at,
+            "end_at": sprint.planned_end_at,
         }
+        closed = {"state": "closed", "completed_at": sprint.completed_at}
         changes = [
             Change(sprint.created_at, content | {"state": "future"}),
             Change(sprint.started_at, content | {"state": "active"}),
-            Change(sprint.ended_at, content | {"state": "closed"}),
+            Change(sprint.completed_at, content | closed),
             Change(sprint.deleted_at, None),
         ]
         workspace_id = sprint.project.workspace_id
@@ -164,10 +177,17 @@ def _sprints(moment: datetime) -> Iterator[Entity]:
 
 
 def _issues(moment: datetime) -> Iterator[Entity]:
-    for issue in site.recent_issues(moment):
-        times = [issue.created_at, *(move.at for move in issue.transitions)]
-        changes = [Change(at, _issue_content(issue.as_of(at), at)) for at in times]
-        yield _part_of(issue, f"issue/{issue.issue_id}", *changes)
+    for issue in work.recent_issues(moment):
+        # This table has no row versions to count, so only the latest change matters.
+        past = (event.at for event in _events(issue) if event.at <= moment)
+        updated_at = max(past, default=issue.created_at)
+        change = Change(updated_at, _issue_content(issue.as_of(updated_at), updated_at))
+        yield _part_of(issue, f"issue/{issue.issue_id}", change)
+
+
+def _events(issue: Issue) -> list[Transition | Edit]:
+    events: list[Transition | Edit] = [*issue.transitions, *issue.edits]
+    return sorted(events, key=lambda event: event.at)
 
 
 def _issue_content(issue: Issue, updated_at: datetime) -> dict[str, Any]:
@@ -183,7 +203,9 @@ def _issue_content(issue: Issue, updated_at: datetime) -> dict[str, Any]:
         "reporter_account_id": issue.reporter_id,
         "assignee_account_id": issue.assignee_id,
         "parent_issue_id": issue.parent_id,
-        "sprint_id": issue.sprint_id,
+        "sprint_id": issue.sprints[-1].sprint_id if issue.sprints else None,
+        "resolution_id": issue.resolution
+        and _lookup_id(workspace_id, site.RESOLUTIONS, issue.resolution),
         "created_at": issue.created_at,
         "updated_at": updated_at,
         "resolved_at": issue.resolved_at,
@@ -191,27 +213,43 @@ def _issue_content(issue: Issue, updated_at: datetime) -> dict[str, Any]:
     }
 
 
-def _status_changes(moment: datetime) -> Iterator[Entity]:
-    for issue in site.recent_issues(moment):
+def _change_items(moment: datetime) -> Iterator[Entity]:
+    for issue in work.recent_issues(moment):
         workspace_id = issue.project.workspace_id
-        for number, move in enumerate(issue.transitions, start=1):
+        for number, event in enumerate(_events(issue), start=1):
+            if isinstance(event, Transition):
+                field_id, old, new = "status", event.from_status, event.to_status
+            else:
+                field_id = "sprint" if event.attribute == "sprints" else event.attribute
+                old, new = event.old, event.new
             change_id = f"{issue.issue_id}{number:02}"
             content = {
                 "change_item_id": change_id,
                 "issue_id": issue.issue_id,
                 "author_account_id": issue.assignee_id,
-                "field_id": "status",
-                "from_value": _lookup_id(workspace_id, site.STATUSES, move.from_status),
-                "from_string": move.from_status,
-                "to_value": _lookup_id(workspace_id, site.STATUSES, move.to_status),
-                "to_string": move.to_status,
-                "created_at": move.at,
+                "field_id": field_id,
+                "created_at": event.at,
             }
-            yield _part_of(issue, f"change-item/{change_id}", Change(move.at, content))
+            content["from_value"], content["from_string"] = _logged(workspace_id, field_id, old)
+            content["to_value"], content["to_string"] = _logged(workspace_id, field_id, new)
+            yield _part_of(issue, f"change-item/{change_id}", Change(event.at, content))
+
+
+def _logged(workspace_id: str, field_id: str, value: Any) -> tuple[str | None, str | None]:
+    """Return a value as Jira's change log spells it: as ids, and as text."""
+    if not value:
+        return None, None
+    if field_id == "story_points":
+        return None, str(value)
+    if field_id == "sprint":
+        ids, names = [sprint.sprint_id for sprint in value], [sprint.name for sprint in value]
+        return ", ".join(ids), ", ".join(names)
+    choices = site.STATUSES if field_id == "status" else site.PRIORITIES
+    return _lookup_id(workspace_id, choices, value), value
 
 
 def _worklogs(moment: datetime) -> Iterator[Entity]:
-    for issue in site.recent_issues(moment):
+    for issue in work.recent_issues(moment):
         for number, log in enumerate(issue.worklogs, start=1):
             worklog_id = f"{issue.issue_id}{number:02}"
             content = {
@@ -225,45 +263,51 @@ def _worklogs(moment: datetime) -> Iterator[Entity]:
 
 
 def _field_values(moment: datetime) -> Iterator[Entity]:
-    for issue in site.recent_issues(moment):
+    for issue in work.recent_issues(moment):
         if issue.story_points:
-            path, content = _field_value(issue, "story_points", number_value=issue.story_points)
-            yield _part_of(issue, path, Change(issue.created_at, content))
-    for slot, epic in enumerate(site.EPICS):
-        yield _rank(epic, moment, slot)
-        yield _flag(epic, moment, slot)
+            estimates = [(issue.created_at, issue.story_points)]
+            estimates += [(e.at, e.new) for e in issue.edits if e.attribute == "story_points"]
+            changes = (
+                Change(at, _field_value(issue, "story_points", number_value=points))
+                for at, points in estimates
+            )
+            yield _part_of(issue, _field_path(issue, "story_points"), *changes)
+    for epic in work.recent_epics(moment):
+        yield from _rank_and_flag(epic, moment)
 
 
-def _field_value(issue: Issue, field_id: str, **value: Any) -> tuple[str, dict[str, Any]]:
-    content = {"issue_id": issue.issue_id, "field_id": field_id, **value}
-    return f"issuefieldvalue/{issue.issue_id}/{field_id}", content
+def _field_path(issue: Issue, field_id: str) -> str:
+    return f"issuefieldvalue/{issue.issue_id}/{field_id}"
 
 
-def _rank(epic: Issue, moment: datetime, slot: int) -> Entity:
-    """Each minute one epic is moved in the backlog."""
-    turn, at = _turn(moment, slot, len(site.EPICS))
-    path, content = _field_value(epic, "rank", string_value=f"0|{turn:06x}{slot:x}")
-    workspace_id = epic.project.workspace_id
-    changes = [Change(at, content)]
-    return Entity(
-        _ari(workspace_id, path), workspace_id, changes, busy=True, first_version=turn + 1
-    )
+def _field_value(issue: Issue, field_id: str, **value: Any) -> dict[str, Any]:
+    return {"issue_id": issue.issue_id, "field_id": field_id, **value}
 
 
-def _flag(epic: Issue, moment: datetime, slot: int) -> Entity:
-    """Each minute one epic is flagged and another's flag is deleted.
+def _rank_and_flag(epic: Issue, moment: datetime) -> Iterator[Entity]:
+    """Each minute one epic is ranked and flagged, and another epic's flag is deleted.
 
     The same keys come back, since a new one each minute would leave 53,000 tombstones.
     """
-    turn, at = _turn(moment, slot, len(site.EPICS))
-    path, content = _field_value(epic, "flagged", string_value="Impediment")
-    workspace_id = epic.project.workspace_id
-    changes = [Change(at, content), Change(at + len(site.EPICS) // 2 * _MINUTE, None)]
-    return Entity(
-        _ari(workspace_id, path),
-        workspace_id,
+    busy_until = epic.created_at + _BUSY_SPRINTS * work.SPRINT_LENGTH
+    slot = work.sprint_number_at(epic.created_at) % _BUSY_SPRINTS * len(site.PROJECTS)
+    slot += site.PROJECTS.index(epic.project)
+    turn, at = _turn(min(moment, busy_until), slot, _BUSY_EPICS)
+    if at < epic.created_at:
+        return
+    is_busy = moment < busy_until + _BUSY_EPICS * _MINUTE
+
+    ranked = Change(at, _field_value(epic, "rank", string_value=f"0|{turn:06x}{slot:x}"))
+    rank = _part_of(epic, _field_path(epic, "rank"), ranked)
+    yield replace(rank, busy=is_busy, first_version=turn + 1)
+
+    flagged = Change(at, _field_value(epic, "flagged", string_value="Impediment"))
+    changes = [flagged, Change(at + _BUSY_EPICS // 2 * _MINUTE, None)]
+    yield Entity(
+        _ari(rank.workspace_id, _field_path(epic, "flagged")),
+        rank.workspace_id,
         changes,
-        busy=True,
+        busy=is_busy,
         first_version=len(changes) * turn + 1,
         generation=turn,
     )
@@ -290,6 +334,7 @@ TABLES = (
             created_at="timestamp",
             updated_at="timestamp",
             resolved_at="timestamp",
+            resolution_id="string",
         ),
         _issues,
         has_metadata_columns=False,
@@ -309,12 +354,13 @@ TABLES = (
             "from_value from_string to_value to_string",
             created_at="timestamp",
         ),
-        _status_changes,
+        _change_items,
         partitioned=True,
     ),
     _lookup_table("priority", site.PRIORITIES),
+    _lookup_table("resolution", site.RESOLUTIONS),
     _lookup_table("status", site.STATUSES, status_category=_STATUS_CATEGORIES),
-    _lookup_table("issue_type", site.ISSUE_TYPES),
+    _lookup_table("issue_type", site.ISSUE_TYPES, is_subtask=_IS_SUBTASK),
     SampleTable(
         "jira_issue_worklog",
         _columns(
@@ -336,7 +382,12 @@ TABLES = (
     ),
     SampleTable(
         "jira_sprint",
-        _columns("sprint_id project_id name state", start_at="timestamp", end_at="timestamp"),
+        _columns(
+            "sprint_id project_id name state",
+            start_at="timestamp",
+            end_at="timestamp",
+            completed_at="timestamp",
+        ),
         _sprints,
     ),
 )

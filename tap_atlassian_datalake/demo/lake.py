@@ -25,6 +25,9 @@ from tap_atlassian_datalake.demo.snapshot import (
 
 _Row = Mapping[str, Any]
 
+# Raise this when a release changes the sample's past. The tables then get new ids, so a tap that
+# copied the earlier sample reads them whole.
+_EDITION = 2
 _FILE_SPAN = timedelta(days=14)
 _ARROW_TYPES = {
     "boolean": pa.bool_(),
@@ -59,7 +62,7 @@ def snapshot_at(table: SampleTable, moment: datetime) -> Snapshot:
         for name, kind in columns.items()
         if name not in partition_columns
     )
-    table_id = uuid.uuid5(uuid.NAMESPACE_URL, f"https://example.com/sample/{table.name}")
+    table_id = uuid.uuid5(uuid.NAMESPACE_URL, f"https://example.com/{_EDITION}/{table.name}")
     return Snapshot(
         version=(last_change - FOUNDED) // timedelta(minutes=1) + 1,
         protocol=protocol_action(),

@@ -157,7 +157,7 @@ def test_snapshot_gains_no_row_when_rows_are_restamped_or_loaded_again(built):
 
 def test_snapshot_records_each_edit_and_delete_and_nothing_else(built):
     def states(now):
-        return {(i.key, len(i.transitions)) for i in share.issues_at(now)}
+        return {(i.key, len(i.transitions + i.edits)) for i in share.issues_at(now)}
 
     before, after = states(share.EARLIER), states(NOW)
     rows = built.second[f"snap_{share.ISSUES}"]

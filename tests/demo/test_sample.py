@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tap_atlassian_datalake.demo import serve_sample_share, site
+from tap_atlassian_datalake.demo import serve_sample_share, site, work
 from tap_atlassian_datalake.demo.envelope import (
     ARI,
     GENERATION,
@@ -31,7 +31,7 @@ ENHANCED = "jira_issue_enhanced_table"
 STAMPED = [name for name in TABLE_NAMES if name != ENHANCED]
 MINUTE = timedelta(minutes=1)
 AN_ISSUE = live_issues(NOW)[-1]
-A_SPRINT = site.recent_sprints(NOW)[-1]
+A_SPRINT = work.recent_sprints(NOW)[-1]
 # Each of these is the minute before something happens, or an ordinary one.
 TIMES = [
     NOW + timedelta(seconds=59, microseconds=999_999),
@@ -84,7 +84,7 @@ def test_running_server_follows_its_clock(official_client):
 def test_site_is_small_and_never_stamped_in_the_future(now):
     assert 1500 < sum(len(rows_by_key(name, now)) for name in TABLE_NAMES) < 4000
     assert sum(len(sample_snapshot(name, now).files) for name in TABLE_NAMES) < 200
-    assert len(rows_by_key(ENHANCED, now)) < 300
+    assert len(rows_by_key(ENHANCED, now)) < 350
     assert all(row[STAMP] <= now for name in STAMPED for row in rows_by_key(name, now).values())
 
 
@@ -177,7 +177,7 @@ def test_ids_resolve(now):
         ("jira_issue_field", "issue_id"): (ENHANCED, "issue_id"),
         ("jira_issue_worklog", "issue_id"): (ENHANCED, "issue_id"),
         ("jira_issue_history_change_item", "issue_id"): (ENHANCED, "issue_id"),
-        ("jira_issue_history_change_item", "to_value"): ("jira_issue_status", "status_id"),
+        (ENHANCED, "resolution_id"): ("jira_issue_resolution", "resolution_id"),
     }
     for (name, column), (parent, parent_column) in references.items():
         ids = [row[parent_column] for row in live(parent, now)]
@@ -190,6 +190,7 @@ def test_ids_resolve(now):
 def test_history_gives_each_issues_status_and_cycle_time(now):
     statuses = {row["status_id"]: row["name"] for row in live("jira_issue_status", now)}
     history = sorted(live("jira_issue_history_change_item", now), key=lambda r: r["created_at"])
+    history = [move for move in history if move["field_id"] == "status"]
     found = {}
     for issue in live(ENHANCED, now):
         moves = [move for move in history if move["issue_id"] == issue["issue_id"]]
@@ -201,6 +202,22 @@ def test_history_gives_each_issues_status_and_cycle_time(now):
 
     assert found == {i.key: (i.status, cycle_time(i)) for i in live_issues(now)}
     assert {status for status, _ in found.values()} == set(site.STATUSES)
+
+
+@pytest.mark.parametrize("now", TIMES, ids=str)
+def test_issues_move_on_most_days_of_the_history(now):
+    issues = live_issues(now)
+    first_day = min(issue.created_at for issue in issues).date()
+    busy_days = {move.at.date() for issue in issues for move in issue.transitions}
+
+    assert len(busy_days) > 0.75 * (now.date() - first_day).days > 50
+
+
+@pytest.mark.parametrize("now", TIMES, ids=str)
+def test_nothing_happens_to_an_issue_before_its_creation_or_after_its_deletion(now):
+    for issue in work.recent_issues(now):
+        for event in (*issue.transitions, *issue.edits, *issue.worklogs):
+            assert issue.created_at < event.at < issue.deleted_at
 
 
 @pytest.mark.slow

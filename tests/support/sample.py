@@ -6,7 +6,8 @@ from functools import lru_cache
 from tap_atlassian_datalake.demo.entities import TABLES
 from tap_atlassian_datalake.demo.envelope import TOMBSTONE, WORKSPACE_ID
 from tap_atlassian_datalake.demo.lake import snapshot_at
-from tap_atlassian_datalake.demo.site import horizon, recent_issues
+from tap_atlassian_datalake.demo.site import horizon
+from tap_atlassian_datalake.demo.work import recent_issues
 from tests.support import values
 from tests.support.rows import in_order
 
