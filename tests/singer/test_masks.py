@@ -19,10 +19,11 @@ OWNER = pa.struct([("phone", TEXT), ("name", TEXT)])
 COLUMNS = {
     "issue": dict.fromkeys(["id", "summary", "email", "created_at", "data"], TEXT)
     | {"owner": OWNER, "watchers": pa.list_(pa.struct([("login", TEXT)]))}
-    | {"row_refreshed_at": TEXT},
+    | {"row_refreshed_at": TEXT, "issue_id": TEXT},
     "account": dict.fromkeys(["id", "email", "name", "date", "postal_address", "Data"], TEXT),
 }
 HIDDEN = {"email": None}
+FILTERED = {"__filter__": "id != '1'"}
 COPY = {"__source__": "issue"}
 FLATTEN = {"flattening_enabled": True, "flattening_max_depth": 1}
 
@@ -49,7 +50,18 @@ def check(maps, **settings):
         ({"*": {"id": "id", "__else__": None}, "issue": HIDDEN}, "hides `created_at`"),
         ({"issue": HIDDEN, "copy": COPY}, "but `copy` would send it"),
         ({"*": HIDDEN, "issue": None, "copy": COPY}, "but `copy` would send it"),
+        # One map sends the rows that another filters out.
+        ({"issue": FILTERED, "*": {}}, "Repeat the filter in `*`"),
+        ({"issue": FILTERED, "*": {"__filter__": "id != '1' or email"}}, "Repeat the filter"),
+        ({"*": FILTERED, "issue": HIDDEN}, "Give `issue` that `__filter__`"),
+        ({"isue": FILTERED}, "under `issue`"),
         # A column's name.
+        ({"issue": {"sumary": "summary[:3]"}}, "so `summary`"),
+        ({"issue": {"emaill": "email.split('@')[1]"}}, "so `email`"),
+        ({"issue": {"emal": "'hidden' if email else None"}}, "so `email`"),
+        ({"issue": {"emails": "md5(email)"}}, "so `email`"),
+        ({"issue": {"created_dt": "'hidden'"}}, "so `created_at`"),
+        ({"issue": {"created_ta": "created_at[:4]"}}, "so `created_at`"),
         ({"issue": {"Summary": "md5(summary)"}}, "so `summary` would be sent"),
         ({"issue": {"sumary": "'hidden'"}}, "so `summary`"),
         ({"issue": {"Email": "id"}}, "so `email`"),
@@ -139,6 +151,13 @@ def test_flattened_name_cannot_be_removed_in_silence(name, settings):
         {"issue": {"email": "email"}, "copy": {**COPY, **HIDDEN}},
         {"copy": {**COPY, "id": "id", "__else__": None}},
         {"issue": None, "copy": COPY},
+        {"issue": {"created_dt": "created_at[:10]", "issue_ids": "str(issue_id)"}},
+        {"issue": {"emails": "email.split()", "issue_uid": "str(issue_id)"}},
+        {"issue": {"summary_n": "len(summary)"}},
+        {"issue": FILTERED, "*": {"__filter__": 'email and id!="1"'}},
+        {"issue": FILTERED, "*": None},
+        {"*": FILTERED, "issue": {"__filter__": "True"}},
+        {"issue": FILTERED, "copy": {**COPY, "__filter__": "id == '1'"}},
     ],
     ids=str,
 )
@@ -165,7 +184,7 @@ def test_other_maps_pass_without_a_warning(maps, caplog):
         ({"issue": {"email_hash": "sha256(email)"}}, "masks `email`, which is also sent"),
         ({"copy": {**COPY, **HIDDEN}}, "masks `email`, which is also sent"),
         ({"issue": {}, "copy": {**COPY, "email": "md5(email)"}}, "masks `email`, which is also"),
-        ({"*": {"__filter__": "id"}, "issue": {}}, "filter of the stream map `*` is not applied"),
+        ({"issue": FILTERED, "copy": COPY}, "hides part of issue by its filter, but `copy` would"),
     ],
     ids=str,
 )

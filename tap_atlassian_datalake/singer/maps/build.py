@@ -1,4 +1,4 @@
-"""The streams that a table is sent as, and the digest of their maps."""
+"""Builds the streams that a table is sent as, from `stream_maps` and the flattening settings."""
 
 import copy
 import logging
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 def build_maps(
     config: Mapping[str, Any], spec: StreamSpec
 ) -> tuple[tuple[MappedStream, ...], str | None]:
-    """Give the streams that a table is sent as, and a digest of the maps that make them."""
+    """Return the streams that a table is sent as, and a digest that changes with their maps."""
     stream, key, schema = spec.name, spec.key, stream_schema(spec.selected, spec.key)
     plain = ArrowMap(stream, key, schema, key, may_merge_rows=False, computed={}, operations={})
     unmapped = (plain,), None
@@ -44,31 +44,34 @@ def build_maps(
         return unmapped
     with _reported_as_settings(stream):
         live = _build(config, bodies, stream, schema, key)
-        if [(type(m), m.flattening_enabled) for m in live] == [(SameRecordTransform, False)]:
+        if [(type(mapped), mapped.flattening_enabled) for mapped in live] == [
+            (SameRecordTransform, False)
+        ]:
             return unmapped
         purged = {name: _for_tombstones(body, key) for name, body in bodies.items()}
         for_tombstones = _build(config, purged, stream, schema, key)
         definitions = StreamDefinitions.of(config, stream).sent
         maps = tuple(
-            _mapped_stream(spec, *each)
-            for each in zip(definitions, live, for_tombstones, strict=True)
+            _mapped_stream(spec, *parts)
+            for parts in zip(definitions, live, for_tombstones, strict=True)
         )
-    if key and not all(each.key for each in maps):
+    if key and not all(mapped.key for mapped in maps):
         logger.warning(
             "%s has no key after its stream map, so a target will append its rows.", stream
         )
     bodies.pop(ELSE, None)
     options = [config.get(name) for name in ("stream_map_config", "faker_config")]
-    flattening = [each.flattening_options for each in live if each.flattening_enabled]
-    # State holds the target's key, so it would not show a change of the key behind that.
-    narrows = any(each.key and not (key and set(key) <= set(each.key)) for each in maps)
+    flattening = [mapped.flattening_options for mapped in live if mapped.flattening_enabled]
+    # State records the key that the target sees. If a map replaces or rewrites the table's key,
+    # a change of the table's key would go unnoticed there, so the digest includes it.
+    narrows = any(mapped.key and not (key and set(key) <= set(mapped.key)) for mapped in maps)
     hidden_key = key if narrows or any(_rewrites(body, key) for body in bodies.values()) else ()
-    aliases = [each.alias for each in maps]
+    aliases = [mapped.alias for mapped in maps]
     return maps, short_digest(bodies, bodies and options, flattening, aliases, hidden_key)
 
 
 def order_digest(config: Mapping[str, Any], stream: str) -> str | None:
-    """Stand for the map that applies, where several match and their order decides."""
+    """Return a digest of the map that applies, if several match and their order decides."""
     definitions = StreamDefinitions.of(config, stream)
     return short_digest(definitions.own.body) if definitions.overridden else None
 
@@ -76,6 +79,7 @@ def order_digest(config: Mapping[str, Any], stream: str) -> str | None:
 def _mapped_stream(
     spec: StreamSpec, definition: Definition, live: StreamMap, for_tombstones: StreamMap
 ) -> MappedStream:
+    """Build one stream: in Arrow if its map allows that, and otherwise by the SDK, row by row."""
     columns = [field.name for field in spec.selected]
     key = tuple(live.transformed_key_properties or ())
     texts = {name: definition.entries.get(name) or f"record[{name!r}]" for name in key}
@@ -96,11 +100,16 @@ def _mapped_stream(
 
 
 def _rewrites(body: Any, key: Sequence[str]) -> bool:
+    """Return whether a map changes or removes a column of the key."""
     return isinstance(body, dict) and any(body.get(name, name) != name for name in key)
 
 
 def _for_tombstones(definition: Any, key: Sequence[str]) -> Any:
-    """Drop the filter, and null each column that an expression would mask or trip on."""
+    """Return the form of a map that applies to tombstones.
+
+    A tombstone's columns are null, so a filter could drop it and an expression could fail on it.
+    This form has no filter, and computes only the key.
+    """
     if not isinstance(definition, dict):
         return definition
     kept = {*OPTIONS, *(definition.get(KEY, key) or ())}
@@ -110,7 +119,7 @@ def _for_tombstones(definition: Any, key: Sequence[str]) -> Any:
             return expression
         return f"record.get({name!r})" if expression == name else None
 
-    return {name: purged(name, each) for name, each in definition.items() if name != FILTER}
+    return {name: purged(name, text) for name, text in definition.items() if name != FILTER}
 
 
 def _build(
@@ -120,18 +129,25 @@ def _build(
     schema: JsonSchema,
     key: Sequence[str],
 ) -> list[StreamMap]:
+    """Have the SDK build a stream's maps, and check their names and keys."""
     # The SDK edits both the definitions and the schema in place.
     mapper = PluginMapper({**config, "stream_maps": copy.deepcopy(definitions)}, logger)
     mapper.register_raw_stream_schema(stream, copy.deepcopy(schema), list(key))
-    maps = [m for m in mapper.stream_maps[stream] if not isinstance(m, RemoveRecordTransform)]
-    aliases = [each.stream_alias for each in maps]
+    maps = [
+        mapped
+        for mapped in mapper.stream_maps[stream]
+        if not isinstance(mapped, RemoveRecordTransform)
+    ]
+    aliases = [mapped.stream_alias for mapped in maps]
     if not all(isinstance(alias, str) for alias in aliases):
         raise StreamMapConfigError("`__alias__` is an expression, and must give a name")
     if len(set(aliases)) < len(aliases):
         raise StreamMapConfigError("two of its maps have one name")
-    for each in maps:
-        columns = each.transformed_schema["properties"]
-        if lost := [name for name in each.transformed_key_properties or () if name not in columns]:
+    for mapped in maps:
+        columns = mapped.transformed_schema["properties"]
+        if lost := [
+            name for name in mapped.transformed_key_properties or () if name not in columns
+        ]:
             raise StreamMapConfigError(f"flattening splits or shortens the key column `{lost[0]}`")
     return maps
 
@@ -142,7 +158,7 @@ def _reported_as_settings(stream: str) -> Iterator[None]:
         yield
     except ConfigValidationError as error:
         raise SettingsError(f"{'; '.join(error.errors)}. Correct the settings.") from None
-    except Exception as error:  # noqa: BLE001 - the SDK trips over a bad map in many ways
+    except Exception as error:  # noqa: BLE001 - the SDK raises many kinds of error for a bad map
         raise SettingsError(
             f"the stream map or flattening of {stream} is not valid: {str(error).rstrip('.')}. "
             "Correct `stream_maps` or the flattening settings."

@@ -22,10 +22,10 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class RowMap(MapOutput):
-    """A map that the SDK evaluates, with a form of it that cannot lose a tombstone."""
+    """A map that the SDK evaluates. Tombstones take a form of the map that cannot drop them."""
 
     live: StreamMap
-    # It has no filter, and computes only the key.
+    # The same map with no filter, and with expressions only for the key.
     for_tombstones: StreamMap
 
     by_row = True
@@ -33,19 +33,19 @@ class RowMap(MapOutput):
     def apply(
         self, batch: pa.RecordBatch, *, filtered_as_deleted: datetime | None = None
     ) -> pa.RecordBatch:
-        """Map the encoder's own output, so that a map sees the values that would be sent."""
-        # Every column, as a target may keep its old value for one that a record leaves out.
+        """Map each row. Expressions see the JSON values that an unmapped RECORD would hold."""
+        # Send every column: a target may keep its old value for one that a record leaves out.
         names = self.schema["properties"]
         return self._mapped(batch, self.live.transform, names, filtered_as_deleted)[0]
 
     def keys(
         self, batch: pa.RecordBatch, *, filtered_as_deleted: datetime | None = None
     ) -> pa.RecordBatch:
-        """Evaluate only the filter and the key."""
+        """Return the mapped keys of the rows that pass the filter."""
         return self._keys(batch, filtered_as_deleted)[0]
 
     def keys_by_position(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.Array]:
-        """The filter may leave rows out."""
+        """Return the keys of the rows that pass the filter, and those rows' positions."""
         return self._keys(batch, None)
 
     def _keys(
@@ -65,27 +65,31 @@ class RowMap(MapOutput):
         names: Iterable[str],
         filtered_at: datetime | None,
     ) -> tuple[pa.RecordBatch, pa.Array]:
+        """Transform the rows, and return them with their positions in `batch`.
+
+        With `filtered_at`, a row that the filter drops becomes a delete at that time.
+        """
         stamps = pa.array([filtered_at], batch[DELETED_AT].type)
-        (mark,) = _records(pa.record_batch({DELETED_AT: stamps}))
+        (deleted_at,) = _records(pa.record_batch({DELETED_AT: stamps}))
         records: dict[int, Record] = {}
-        refused = set()
+        filtered = set()
         for position, record in enumerate(_records(batch)):
             if record[DELETED_AT] is not None:
                 records[position] = _map_tombstone(self.for_tombstones, record)
             elif (mapped := _map_row(transform, record)) is not None:
                 records[position] = {**mapped, DELETED_AT: None}
             elif filtered_at and (key := self._key_if_any(record)):
-                records[position] = key | mark
-                refused.add(position)
+                records[position] = key | deleted_at
+                filtered.add(position)
         columns = {
             name: _json_column([row.get(name) for row in records.values()]) for name in names
         }
         if filtered_at:
-            columns[FILTERED] = pa.array([position in refused for position in records], pa.bool_())
+            columns[FILTERED] = pa.array([position in filtered for position in records], pa.bool_())
         return self._checked(columns), pa.array(list(records), pa.int64())
 
     def _key_if_any(self, record: Record) -> Record | None:
-        """A filter may be there to keep out the very rows that have no key."""
+        """Return a filtered row's key, or None: the filter may exist to drop rows with no key."""
         with suppress(Exception):
             mapped = self.for_tombstones.transform(record) or {}
             key = {name: mapped[name] for name in self.key}
@@ -105,7 +109,7 @@ def _map_row(transform: Callable[[Record], Record | None], record: Record) -> Re
 
 
 def _map_tombstone(stream_map: StreamMap, record: Record) -> Record:
-    # Left in, a purged column would make `str(issue_id)` the key "None", and lose the delete.
+    # Drop null columns, so that a key such as `str(issue_id)` fails and does not become "None".
     kept = {name: value for name, value in record.items() if value is not None}
     try:
         mapped = stream_map.transform(kept) or {}
@@ -117,7 +121,7 @@ def _map_tombstone(stream_map: StreamMap, record: Record) -> Record:
 
 
 def _cause(error: Exception) -> str:
-    """Other errors may quote the very value that a mask hides, and `sync_runs` would carry it."""
+    """Describe an error. Its text is left out where it could quote a value that a mask hides."""
     cause = error.__cause__ or error
     names_no_value = isinstance(error, MapExpressionError | TypeError | AttributeError)
     return f"{type(cause).__name__}: {cause}" if names_no_value else type(cause).__name__

@@ -1,9 +1,12 @@
 """The entries of `stream_maps`, and which of them the SDK applies to a stream."""
 
 import fnmatch
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from tap_atlassian_datalake.singer.maps.expressions import Copy, Digest, Expression, conditions_of
 
 ELSE, FILTER, SOURCE, KEY = "__else__", "__filter__", "__source__", "__key_properties__"
 OPTIONS = (ELSE, FILTER, SOURCE, KEY, "__alias__")
@@ -12,19 +15,19 @@ REMOVALS = (None, "__NULL__")
 
 @dataclass(frozen=True)
 class Definition:
-    """One entry. Its body is null if it removes the stream."""
+    """One map: an entry of `stream_maps`. Its body is null if it removes the stream."""
 
     name: str
     body: Any
 
     @property
     def entries(self) -> Mapping[str, Any]:
-        """Its options and columns."""
+        """The map's options and columns."""
         return self.body if isinstance(self.body, dict) else {}
 
     @property
     def columns(self) -> dict[str, str | None]:
-        """The expression of each column that it names, or None for one that it removes."""
+        """The expression of each column that the map names, or None for a removed column."""
         return {
             name: None if expression in REMOVALS else expression
             for name, expression in self.entries.items()
@@ -32,24 +35,83 @@ class Definition:
         }
 
     @property
+    def removed_columns(self) -> set[str]:
+        """The names that the map sets to null or `__NULL__`."""
+        return {name for name, text in self.columns.items() if text is None}
+
+    @property
+    def conditions(self) -> set[str]:
+        """The conditions that a row must meet to pass the map's filter."""
+        text = self.entries.get(FILTER)
+        return set() if text is None else conditions_of(str(text))
+
+    @property
     def removes_stream(self) -> bool:
-        """Whether it sends nothing."""
+        """Whether the map sends nothing."""
         return self.body in REMOVALS
 
     @property
     def is_copy(self) -> bool:
-        """Whether it adds a stream, and leaves the table's own alone."""
+        """Whether the map adds a stream by `__source__`, beside the table's own stream."""
         return SOURCE in self.entries
 
     def matches(self, stream: str) -> bool:
-        """Tell whether it names the stream, or has a pattern for it."""
+        """Return whether the map names the stream, or has a pattern that matches it."""
         source = self.entries.get(SOURCE, self.name)
         return source == stream or fnmatch.fnmatch(stream, str(source))
+
+    def is_narrower_than(self, other: "Definition") -> bool:
+        """Return whether the map is a copy, or is for some of the streams of the other map."""
+        return self.is_copy or fnmatch.fnmatch(self.name, other.name)
+
+    def expressions(self, columns: Collection[str]) -> dict[str, Expression]:
+        """Parse the map's expressions, for a stream that has these columns."""
+        parsed = {}
+        for name, text in self.columns.items():
+            # The SDK reports a bad expression if its map applies, and ignores it otherwise.
+            with suppress(SyntaxError, IndexError):
+                if isinstance(text, str):
+                    parsed[name] = Expression(text, name, columns)
+        return parsed
+
+    def unnamed(self, columns: Collection[str]) -> set[str]:
+        """Return the columns that the map sends because it does not name them."""
+        if self.removes_stream or ELSE in self.entries:
+            return set()
+        return set(columns) - set(self.columns)
+
+    def in_clear(self, columns: Collection[str]) -> set[str]:
+        """Return the columns whose values the map sends unchanged, under any name."""
+        operations = (expression.operation for expression in self.expressions(columns).values())
+        copied = {operation.column for operation in operations if isinstance(operation, Copy)}
+        return self.unnamed(columns) | copied
+
+    def revealed(self, columns: Collection[str], beyond: "Definition") -> set[str]:
+        """Return the columns that the map may send in whole or in part.
+
+        A digest reveals nothing. An entry that the map `beyond` has too is not counted.
+        """
+        inputs = (
+            expression.inputs
+            for name, expression in self.expressions(columns).items()
+            if not isinstance(expression.operation, Digest)
+            and self.columns[name] != beyond.columns.get(name)
+        )
+        return self.unnamed(columns).union(*inputs)
+
+    def hashed(self, columns: Collection[str]) -> set[str]:
+        """Return the columns that the map hashes, other than to make its key."""
+        key = self.entries.get(KEY) or ()
+        expressions = self.expressions(columns).items()
+        return set().union(*(parsed.hashed for name, parsed in expressions if name not in key))
 
 
 @dataclass(frozen=True)
 class StreamDefinitions:
-    """The entries that match one stream. Of those for the stream itself, only the last applies."""
+    """The maps that match one stream.
+
+    The SDK applies every `__source__` copy. Of the other maps it applies only the last, `own`.
+    """
 
     overridden: tuple[Definition, ...]
     own: Definition
@@ -57,19 +119,19 @@ class StreamDefinitions:
 
     @classmethod
     def of(cls, config: Mapping[str, Any], stream: str) -> "StreamDefinitions":
-        """Sort out the entries as the SDK does."""
-        matching = [each for each in read_definitions(config) if each.matches(stream)]
+        """Find the maps that match a stream, as the SDK does."""
+        matching = [entry for entry in read_definitions(config) if entry.matches(stream)]
         default = Definition(stream, None if ELSE in config.get("stream_maps", {}) else {})
-        *overridden, own = [each for each in matching if not each.is_copy] or [default]
-        return cls(tuple(overridden), own, tuple(each for each in matching if each.is_copy))
+        *overridden, own = [entry for entry in matching if not entry.is_copy] or [default]
+        return cls(tuple(overridden), own, tuple(entry for entry in matching if entry.is_copy))
 
     @property
     def sent(self) -> tuple[Definition, ...]:
-        """The entry behind each stream that the target gets, in the SDK's order."""
-        return tuple(each for each in (self.own, *self.copies) if not each.removes_stream)
+        """The map of each stream that the target gets, in the SDK's order."""
+        return tuple(entry for entry in (self.own, *self.copies) if not entry.removes_stream)
 
 
 def read_definitions(config: Mapping[str, Any]) -> list[Definition]:
-    """Give the entries that stand for streams, in their order."""
+    """Return the maps in their order, without options such as `__else__`."""
     entries = config.get("stream_maps", {}).items()
     return [Definition(name, body) for name, body in entries if not name.startswith("__")]

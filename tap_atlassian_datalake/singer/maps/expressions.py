@@ -1,4 +1,4 @@
-"""What a map's expressions read and do, as their syntax shows it."""
+"""Works out from its syntax what a stream map's expression reads and does."""
 
 import ast
 from collections.abc import Collection, Iterator
@@ -13,19 +13,31 @@ _RESERVED = {*_RECORD_NAMES, *_RUN_CONSTANTS, "fake"}
 
 @dataclass(frozen=True)
 class Copy:
-    """A column's values."""
+    """The operation of an expression that returns a column unchanged."""
 
     column: str
 
 
 @dataclass(frozen=True)
 class Digest:
-    """A column's values, hashed."""
+    """The operation of an expression that hashes a column, such as `md5(email)`."""
 
     column: str
     algorithm: str
+    # As in `md5(email) if email is not None else None`.
     allows_null: bool = False
+    # As in `md5(email) if email else None`.
     empty_as_null: bool = False
+
+
+def conditions_of(filter_text: str) -> set[str]:
+    """Split a filter at each outer `and`, and return the parts in a standard spelling."""
+    try:
+        node = ast.parse(filter_text.strip(), mode="eval").body
+    except SyntaxError:
+        return {filter_text}
+    parts = node.values if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And) else [node]
+    return set(map(ast.unparse, parts)) - {"True"}
 
 
 class Expression:
@@ -40,25 +52,25 @@ class Expression:
 
     @property
     def inputs(self) -> set[str]:
-        """The columns that it may read."""
+        """The columns that the expression may read."""
         names = set(self._names(self._node))
         return {name for name in self._columns if name in names or names & _RECORD_NAMES}
 
     @property
     def hashed(self) -> set[str]:
-        """The columns that it passes to a hash function."""
+        """The columns that the expression passes to a hash function."""
         calls = (node for node in ast.walk(self._node) if isinstance(node, ast.Call))
-        digests = (each for each in calls if ast.unparse(each.func) in {"md5", "sha256"})
-        return {name for each in digests for name in self._names(each) if name in self._columns}
+        digests = (call for call in calls if ast.unparse(call.func) in {"md5", "sha256"})
+        return {name for call in digests for name in self._names(call) if name in self._columns}
 
     @property
     def is_constant(self) -> bool:
-        """Whether it gives every row of a run the same value."""
+        """Whether the expression gives every row of a run the same value."""
         return not self.inputs and set(self._names(self._node)) <= _RUN_CONSTANTS | _PURE_FUNCTIONS
 
     @property
     def only_looks_up(self) -> bool:
-        """Whether it gives a column, or a member of one, as it is."""
+        """Whether the expression returns a column, or a member of a column, unchanged."""
         node = self._node.body if isinstance(self._node, ast.IfExp) else self._node
         while not self._column(node):
             match node:
@@ -74,7 +86,7 @@ class Expression:
 
     @property
     def operation(self) -> Copy | Digest | None:
-        """What it does, if that is to copy or to hash one column."""
+        """The expression as a copy or a digest of one column, or None if it is neither."""
         match self._node:
             case ast.IfExp(test, body, ast.Constant(None)) if digest := self._digest(body):
                 column, algorithm = digest.column, digest.algorithm
@@ -101,6 +113,7 @@ class Expression:
         return name if name in self._columns else None
 
     def _looked_up(self, node: ast.AST) -> str | None:
+        """Return the name that `x`, `self`, `record["x"]` or `record.get("x")` looks up."""
         match node:
             case ast.Name("self"):
                 return self._self

@@ -27,7 +27,7 @@ _CONSTANT_TYPES = {str: "string", int: "integer", float: "number", bool: "boolea
 
 @dataclass(frozen=True)
 class Constant:
-    """One value for every row."""
+    """The operation of an expression that gives every row the same value."""
 
     value: pa.Scalar
 
@@ -37,9 +37,9 @@ Operation = Copy | Digest | Constant
 
 @dataclass(frozen=True)
 class ArrowMap(MapOutput):
-    """A map with no filter, or no map at all."""
+    """A map that is computed on whole columns. A stream with no map is one with no operations."""
 
-    # The schema's other columns pass as they are.
+    # By output column. Columns that have no operation are sent unchanged.
     operations: Mapping[str, Operation]
 
     by_row = False
@@ -47,19 +47,19 @@ class ArrowMap(MapOutput):
     def apply(
         self, batch: pa.RecordBatch, *, filtered_as_deleted: datetime | None = None
     ) -> pa.RecordBatch:
-        """Give every column of the schema."""
+        """Return the mapped rows, with every column of the schema."""
         del filtered_as_deleted
         return self._mapped(batch, self.schema["properties"])
 
     def keys(
         self, batch: pa.RecordBatch, *, filtered_as_deleted: datetime | None = None
     ) -> pa.RecordBatch:
-        """Compute only the key."""
+        """Return the rows' mapped keys."""
         del filtered_as_deleted
         return self._mapped(batch, [*self.key, DELETED_AT])
 
     def keys_by_position(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.Array]:
-        """Every row has its key in its own place."""
+        """Return the rows' keys and positions. With no filter, no row is left out."""
         return self.keys(batch), pa.array(np.arange(batch.num_rows))
 
     def _mapped(self, batch: pa.RecordBatch, names: Iterable[str]) -> pa.RecordBatch:
@@ -79,26 +79,30 @@ class ArrowMap(MapOutput):
             values = _digests(json_values(values), operation)
         if name in self.key or not is_live.false_count:
             return values
-        # Of what a map computes, a tombstone gets only the key.
+        # In a tombstone, every computed column outside the key is null.
         return values.take(_positions_where(is_live))
 
 
 def column_operations(
     spec: StreamSpec, definition: Definition, stream_map: StreamMap
 ) -> dict[str, Operation] | None:
-    """Translate a map, unless it needs the SDK or its SCHEMA would misdescribe typed columns."""
+    """Translate a map into an operation for each column, or return None if the SDK must run it.
+
+    The SDK must run a filter, any other expression, and a map whose SCHEMA gives a column another
+    type than its Arrow values would have.
+    """
     expressions = {name: text for name, text in definition.columns.items() if text is not None}
-    marks_matter = DELETED_AT in (*expressions, *(stream_map.transformed_key_properties or ()))
+    uses_deleted_at = DELETED_AT in (*expressions, *(stream_map.transformed_key_properties or ()))
     # The SDK also drops a record that is left with no column.
     is_empty = set(stream_map.transformed_schema["properties"]) == {DELETED_AT}
-    if definition.entries.get(FILTER) is not None or marks_matter or is_empty:
+    if definition.entries.get(FILTER) is not None or uses_deleted_at or is_empty:
         return None
     source = stream_schema(spec.selected, spec.key)["properties"]
     columns = [field.name for field in spec.selected]
     operations: dict[str, Operation] = {}
     for name, schema in stream_map.transformed_schema["properties"].items():
-        declared = _kind(schema)
-        keeps_type = name in source and declared == _kind(source[name])
+        declared = _without_null(schema)
+        keeps_type = name in source and declared == _without_null(source[name])
         text = expressions.get(name)
         if text is None or (text == name and Expression(text, name, columns).operation):
             # Flattening makes new columns of a struct, and text of an array or a map.
@@ -108,7 +112,7 @@ def column_operations(
         expression = Expression(text, name, columns)
         operation: Operation | None = expression.operation
         match operation:
-            case Copy(column) if declared == _kind(source[column]):
+            case Copy(column) if declared == _without_null(source[column]):
                 pass
             case Digest(column) if declared == _TEXT and "string" in source[column]["type"]:
                 pass
@@ -130,7 +134,7 @@ def _constant(
     declared: JsonSchema,
     column_type: pa.DataType | None = None,
 ) -> Constant | None:
-    """Have the SDK evaluate it once. If that fails, the first row will report it."""
+    """Have the SDK evaluate a constant once. On a failure, the first row reports the error."""
     with suppress(Exception):
         value = (stream_map.transform(dict.fromkeys(columns, "text")) or {})[name]
         if value is None and (column_type or declared == _TEXT):
@@ -140,13 +144,13 @@ def _constant(
     return None
 
 
-def _kind(schema: JsonSchema) -> dict[str, Any]:
-    """The SDK makes every column that a map names nullable."""
+def _without_null(schema: JsonSchema) -> dict[str, Any]:
+    """Return a schema with no null type, which the SDK adds to every column that a map names."""
     return {**schema, "type": json_types(schema)}
 
 
 def _positions_where(mask: pa.Array) -> pa.Array:
-    """Give indices that keep these rows in their places, and make the others null."""
+    """Return indices for `take` that keep the rows where `mask` is true, and null the others."""
     return pc.if_else(mask, np.arange(len(mask)), None)
 
 

@@ -1,4 +1,4 @@
-"""What a mapped stream is, whichever way its rows are computed."""
+"""What the two kinds of mapped stream, in_arrow.py's and by_row.py's, have in common."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ class MapOutput:
     computed: dict[str, str]
 
     def _checked(self, columns: Mapping[str, pa.Array]) -> pa.RecordBatch:
+        """Return the columns as a batch, after checking that no key is null."""
         for name in self.key:
             if columns[name].null_count:
                 raise TableError(
@@ -32,7 +33,7 @@ class MapOutput:
 
 
 def failed_on_row(cause: str) -> TableError:
-    """Give the error for an expression that fails on a live row."""
+    """Return the error for an expression that fails on a live row."""
     return TableError(
         f"the stream map could not be applied to a row ({cause}). "
         "Correct its expressions, and make them allow for nulls."
