@@ -1,7 +1,8 @@
-"""Arrow columns in PostgreSQL's binary COPY format, with no Python per row.
+"""Encodes Arrow columns in PostgreSQL's binary COPY format, with no Python code per row.
 
-The format is at https://www.postgresql.org/docs/current/sql-copy.html. Each encoder gives what
-its type's `recv` function in the server reads, for the value that a RECORD would have stored.
+The format is at https://www.postgresql.org/docs/current/sql-copy.html. There is one encoder for
+each SQL type. It produces the bytes that the server's `recv` function for that type reads, so that
+the table gets the same value as it would from a RECORD.
 """
 
 import struct
@@ -15,7 +16,7 @@ import pyarrow.json
 from numpy.typing import NDArray
 from singer_sdk.singerlib.json import serialize_json
 
-# Gives a binary array, which is null where the value is SQL NULL.
+# An encoder turns a column into a binary array, which is null where the value is SQL NULL.
 Encoder = Callable[[pa.Array], pa.Array]
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
@@ -27,11 +28,11 @@ _EPOCH_DAYS = 10_957
 _EPOCH_MICROSECONDS = _EPOCH_DAYS * 86_400 * 1_000_000
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d{1,3})?$"
 _NUMERIC_NEGATIVE = 0x4000
-# JSON writers spell a whole double below this with ".0", and numeric keeps that scale.
+# JSON writes a whole double below this value as "1.0", and a numeric column keeps that one decimal.
 _EXPONENT_FROM = 1e16
 _JSONB_VERSION = b"\x01"
 _INTEGER_TYPES = {"smallint": pa.int16(), "integer": pa.int32(), "bigint": pa.int64()}
-# An array states the OID of its elements' type.
+# For each array type: the OID of its elements' type, which COPY needs, and their Arrow type.
 _ARRAY_ELEMENTS = {
     "boolean[]": (16, pa.bool_()),
     "bigint[]": (20, pa.int64()),
@@ -53,7 +54,7 @@ def copy_data(rows: pa.Table, encoders: Sequence[Encoder]) -> Iterator[bytes | m
 
 
 def encoder_for(kind: pa.DataType, sql_type: str) -> Encoder | None:  # noqa: C901, PLR0911
-    """Choose by the types on both sides. None if the value would need a conversion in SQL."""
+    """Return the encoder from an Arrow type to a SQL type, or None if SQL would have to cast."""
     is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     is_json, is_integer = isinstance(kind, pa.JsonType), pa.types.is_integer(kind)
     match sql_type:
@@ -103,7 +104,10 @@ def _timestamp(values: pa.Array) -> pa.Array:
 
 
 def _numeric(values: pa.Array) -> pa.Array:
-    """Go by way of the shortest spelling, since the server's own cast keeps only 15 digits."""
+    """Encode numbers as `numeric`, by way of their shortest decimal text.
+
+    Doubles cannot be left to the server, whose cast keeps only 15 digits.
+    """
     least_scale: NDArray[np.bool_] | int = 0
     if pa.types.is_floating(values.type):
         # JSON has no NaN or infinity, so a RECORD holds null for them.
@@ -118,6 +122,7 @@ def _numeric(values: pa.Array) -> pa.Array:
     count = -(-pc.max(pc.binary_length(digits)).as_py() // 4)
     decimal_digits = np.frombuffer(_data(pc.ascii_lpad(digits, 4 * count, "0")), np.uint8)
     words = np.empty((len(values), 4 + count), np.int16)
+    # The header's four words: the number of digits, the weight, the sign and the scale.
     words[:, 0] = count
     words[:, 1] = exponents // 4 + count - 1
     words[:, 2] = _numbers(pc.starts_with(texts, "-").cast(pa.int16())) * _NUMERIC_NEGATIVE
@@ -127,7 +132,7 @@ def _numeric(values: pa.Array) -> pa.Array:
 
 
 def _digits_and_exponents(texts: pa.Array) -> tuple[pa.Array, NDArray[np.integer]]:
-    """Take `1.25e+7` apart into `125` and 5."""
+    """Split numbers into digits and powers of ten: `1.25e+7` becomes `125` and 5."""
     parts = pc.split_pattern(pc.binary_join_element_wise(pc.ascii_lower(texts), "0", "e"), "e")
     mantissas = pc.list_element(parts, 0)
     exponents = _numbers(pc.ascii_ltrim(pc.list_element(parts, 1), "+").cast(pa.int32()))
@@ -158,7 +163,7 @@ def _array(oid: int, element: pa.DataType, encode: Encoder, lists: pa.Array) -> 
 
 
 def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow parses only whole rows, so each JSON value is wrapped in one."""
+    """Parse JSON texts as values of this type. Arrow parses only objects, so each is wrapped."""
     lines = _data(_concatenated(b'{"value":', _text(texts).fill_null(b"null"), b"}\n"))
     table = pyarrow.json.read_json(
         pa.BufferReader(lines),
@@ -169,11 +174,12 @@ def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _lengths(fields: pa.Array) -> pa.Array:
-    """Give the word that precedes each field: its length, or -1 for NULL."""
+    """Return the four bytes that precede each field: its length, or -1 for NULL."""
     return _big_endian(pc.binary_length(fields).fill_null(-1).to_numpy(), ">i4")
 
 
 def _numbers(values: pa.Array) -> NDArray[np.int64]:
+    """Return the values as a NumPy array, with 0 in place of null."""
     numbers: NDArray[np.int64] = values.fill_null(0).to_numpy()
     return numbers
 
@@ -181,7 +187,7 @@ def _numbers(values: pa.Array) -> NDArray[np.int64]:
 def _big_endian(
     numbers: NDArray[np.integer], dtype: str, nulls_of: pa.Array | None = None
 ) -> pa.Array:
-    """Give a binary value for each row of the numbers."""
+    """Pack each row of `numbers` into one binary value, which is null where `nulls_of` is."""
     data = numbers.astype(dtype, order="C")
     offsets = np.arange(len(data) + 1, dtype=np.int32) * np.int32(data[:1].nbytes)
     validity = nulls_of.is_valid().buffers()[1] if nulls_of and nulls_of.null_count else None
@@ -190,10 +196,11 @@ def _big_endian(
 
 
 def _concatenated(*parts: pa.Array | bytes) -> pa.Array:
+    """Join the parts row by row. A null adds no bytes."""
     return pc.binary_join_element_wise(*parts, b"", null_handling="replace")
 
 
 def _data(joined: pa.Array) -> pa.Buffer:
-    """Give the bytes of all the values of an array that a kernel has just made."""
+    """Return all of a binary array's values as one buffer. The array must not be a slice."""
     _, offsets, data = joined.buffers()
     return data[: np.frombuffer(offsets, np.int32)[len(joined)]]

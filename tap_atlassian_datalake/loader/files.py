@@ -1,10 +1,9 @@
-"""The files that a BATCH message lists."""
+"""Reads the files that BATCH messages list."""
 
-import os
 import posixpath
+import re
+import zlib
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +15,29 @@ from fsspec.implementations.local import LocalFileSystem
 from tap_atlassian_datalake.loader.errors import LoadError
 
 FORMATS = ("arrow", "parquet")
+# Arrow's file format has no checksum, so the tap puts one in the file's name.
+_CHECKSUM_IN_NAME = re.compile(r"-crc32-([0-9a-f]{8})\.arrow$")
 
 
 class BatchFile:
-    """One entry of a manifest. As in the SDK, configured storage overrides its folder."""
+    """One file of a BATCH message. As in the SDK, a configured storage root replaces its folder."""
 
     def __init__(self, url: str, file_format: str, storage: Mapping[str, Any]) -> None:
         if storage.get("root"):
             url = posixpath.join(storage["root"], posixpath.basename(url))
         self._format = file_format
         self._store, self._path = fsspec.url_to_fs(url, **storage.get("params") or {})
-        self._is_local = isinstance(self._store, LocalFileSystem)
+        self.local_path = Path(self._path) if isinstance(self._store, LocalFileSystem) else None
 
     def read(self) -> pa.Table:
-        """Give the file's rows, once they are known to be well formed."""
+        """Return the file's rows, after checking that the file is undamaged."""
         try:
-            if self._is_local:
-                _claim(Path(self._path).parent)
-                source = pa.memory_map(self._path)
+            if self.local_path:
+                with pa.memory_map(self._path) as file:
+                    content = file.read_buffer()
             else:
-                source = pa.BufferReader(self._store.cat_file(self._path))
-            with source:
-                is_arrow = self._format == "arrow"
-                rows = pa.ipc.open_file(source).read_all() if is_arrow else pq.read_table(source)
+                content = pa.py_buffer(self._store.cat_file(self._path))
+            rows = self._parse(content)
             rows.validate(full=True)
         except FileNotFoundError:
             raise LoadError(
@@ -52,26 +51,10 @@ class BatchFile:
             ) from None
         return rows
 
-    def remove_if_local(self) -> None:
-        """Remove the file, which tells the tap that there is room for another."""
-        try:
-            if self._is_local:
-                Path(self._path).unlink(missing_ok=True)
-        except OSError as error:
-            raise LoadError(
-                f"cannot remove the batch file {self._path} ({error.strerror}). "
-                "Let the loader write to its folder, and run again."
-            ) from None
-
-
-@cache
-def _claim(folder: Path) -> None:
-    """Hold a shared lock on the folder until the process ends.
-
-    It tells the tap that a live loader removes the files there, so that waiting for room is safe.
-    """
-    # Windows and some network file systems have no such lock. The tap then does not wait.
-    with suppress(ImportError, OSError):
-        import fcntl
-
-        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
+    def _parse(self, content: pa.Buffer) -> pa.Table:
+        if self._format == "parquet":
+            return pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
+        checksum = _CHECKSUM_IN_NAME.search(self._path)
+        if checksum and zlib.crc32(content) != int(checksum[1], 16):
+            raise pa.ArrowInvalid("its content does not match the checksum in its name")
+        return pa.ipc.open_file(content).read_all()

@@ -1,4 +1,4 @@
-"""A batch's rows as RECORD messages, for what COPY cannot load as the stock target would."""
+"""Turns a batch's rows into RECORD messages, for the batches that COPY cannot load."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
@@ -27,6 +27,8 @@ def record_messages(
 
     for batch in rows.to_batches(_ROWS_AT_ONCE):
         for row in batch.to_pylist(maps_as_pydicts="lossy"):
-            record = deserialize_json(serialize_json({k: parsed(k, v) for k, v in row.items()}))
+            values = {name: parsed(name, value) for name, value in row.items()}
+            # The round trip turns dates into text and floats into decimals, as in a real RECORD.
+            record = deserialize_json(serialize_json(values))
             version = record.get("_sdc_table_version")
             yield {"stream": stream, "record": record, "version": version, "time_extracted": now}

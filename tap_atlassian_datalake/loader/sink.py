@@ -1,4 +1,4 @@
-"""The stock sink, which can also take an Arrow table by COPY."""
+"""target-postgres's connector and sink, extended to load an Arrow table by COPY."""
 
 import select
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,33 +19,40 @@ from target_postgres.driver import PSYCOPG3
 from target_postgres.sinks import PostgresSink
 
 from tap_atlassian_datalake.loader.binary_copy import Encoder, copy_data, encoder_for
+from tap_atlassian_datalake.loader.errors import first_line
 
 _STAGING = sql.Identifier("pg_temp", "_sdc_staging")
-_COLUMNS = """
+_COLUMNS_QUERY = """
 SELECT attname, format_type(atttypid, NULL), attnum = ANY(conkey)
 FROM pg_attribute LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
 WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped
 """
+# COPY or ON CONFLICT refuses a table that has a deferrable key, a rule or row security.
+# target-postgres's own INSERT and UPDATE work on all of these.
+_UNSUPPORTED_BY_TABLE = (
+    psycopg.errors.FeatureNotSupported,
+    psycopg.errors.ObjectNotInPrerequisiteState,
+)
 
 
 class NotCopyableError(Exception):
-    """COPY would not store what the stock target does. The message says why."""
+    """A batch must be loaded as RECORDs, and not by COPY. The message says why."""
 
 
 class CopyConnector(PostgresConnector):
-    """The stock connector, always on the driver whose COPY is used here."""
+    """target-postgres's connector, which always uses psycopg 3, for that driver's COPY."""
 
     def get_sqlalchemy_url(self, config: Mapping[str, Any]) -> str:
         """Return the configured URL, with psycopg 3 as its driver and the TLS settings applied."""
         url = make_url(super().get_sqlalchemy_url(config)).set(drivername=PSYCOPG3)
-        # The stock connector ignores the TLS settings when `sqlalchemy_url` is set.
+        # target-postgres ignores the TLS settings when `sqlalchemy_url` is set.
         url = url.set(query={**self.get_sqlalchemy_query(config), **url.query})
         return url.render_as_string(hide_password=False)
 
     def filepath_or_certificate(self, value: str, *args: Any, **options: Any) -> str:
         """Return the path of a certificate or a key, which is saved first if it is given as text.
 
-        The stock connector takes any missing path for a certificate's text, even its own default.
+        target-postgres takes any missing path for a certificate's text, even its own default.
         `ssl_mode: require` with no authority would then fail on that "certificate".
         """
         if "-----BEGIN" in value:
@@ -71,21 +78,31 @@ class CopySink(PostgresSink):
     connector: CopyConnector
 
     def setup(self) -> None:
-        """Create or widen the table as the stock sink does, and note what it is like."""
+        """Create the table or add its new columns, and then read its types and primary key."""
         super().setup()
         with self.connector.connect() as connection:
-            columns = connection.execute(_COLUMNS, [self._table.as_string(connection)]).fetchall()
+            columns = connection.execute(
+                _COLUMNS_QUERY, [self._table.as_string(connection)]
+            ).fetchall()
             any_row = connection.execute(sql.SQL("SELECT FROM {} LIMIT 1").format(self._table))
-            # While this holds, rows go straight into the table, with no staging and no upsert.
+            # An empty table is filled by plain COPY, with no upsert, until some key repeats.
             self._expects_new_keys = not any_row.rowcount
         self._sql_types = {name: sql_type for name, sql_type, _ in columns}
         self._primary_key = {name for name, _, is_key in columns if is_key}
 
     def load(self, rows: pa.Table) -> None:
-        """Upsert the rows and commit. Of two with one key, the later wins."""
-        rows = self._conformed(rows)
+        """Upsert the rows and commit. If two rows have the same key, the later one is kept."""
+        rows = self._with_schema_columns(rows)
         encoders = self._encoders(rows.schema)
-        with self.connector.connect() as connection, self.batch_processing_timer:
+        try:
+            with self.batch_processing_timer:
+                self._write(rows, encoders)
+        except _UNSUPPORTED_BY_TABLE as error:
+            raise NotCopyableError(first_line(error)) from None
+        self.record_counter_metric.increment(rows.num_rows)
+
+    def _write(self, rows: pa.Table, encoders: Sequence[Encoder]) -> None:
+        with self.connector.connect() as connection:
             if self.append_only or self._expects_new_keys:
                 try:
                     with connection.transaction():
@@ -97,14 +114,13 @@ class CopySink(PostgresSink):
             if not (self.append_only or self._expects_new_keys):
                 with connection.transaction():
                     self._upsert(connection, _last_per_key(rows, self.key_properties), encoders)
-        self.record_counter_metric.increment(rows.num_rows)
 
     @cached_property
     def _table(self) -> sql.Identifier:
         return sql.Identifier(*filter(None, [self.schema_name, self.table_name]))
 
-    def _conformed(self, rows: pa.Table) -> pa.Table:
-        """Give SCHEMA's columns, with the record metadata that the SDK adds to a RECORD."""
+    def _with_schema_columns(self, rows: pa.Table) -> pa.Table:
+        """Return the columns that SCHEMA declares, and the metadata that the SDK gives a RECORD."""
         now = datetime.now(timezone.utc)
         metadata = {
             "_sdc_extracted_at": now,
@@ -122,6 +138,7 @@ class CopySink(PostgresSink):
         )
 
     def _encoders(self, schema: pa.Schema) -> list[Encoder]:
+        """Choose an encoder for each column, or raise NotCopyableError."""
         if self._primary_key != set(self.key_properties):
             raise NotCopyableError("the table's primary key is not the stream's key")
         if self.connector.sanitize_null_text_characters:
@@ -139,12 +156,13 @@ class CopySink(PostgresSink):
     def _upsert(
         self, connection: psycopg.Connection, rows: pa.Table, encoders: Sequence[Encoder]
     ) -> None:
+        """COPY the rows into a temporary table, and upsert them from there."""
         names = {
             "table": self._table,
             "staging": _STAGING,
-            "columns": _listed(rows.column_names),
-            "key": _listed(self.key_properties),
-            "new_values": _listed(rows.column_names, "excluded"),
+            "columns": _column_list(rows.column_names),
+            "key": _column_list(self.key_properties),
+            "new_values": _column_list(rows.column_names, "excluded"),
         }
         create = (
             "CREATE TEMP TABLE {staging} ON COMMIT DROP AS SELECT {columns} FROM {table} LIMIT 0"
@@ -167,7 +185,7 @@ def _copy(
     # Arrow's text is UTF-8, whatever the database's is.
     connection.execute("SET LOCAL client_encoding = 'UTF8'", prepare=False)
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)")
-    with connection.cursor().copy(statement.format(table, _listed(rows.column_names))) as copy:
+    with connection.cursor().copy(statement.format(table, _column_list(rows.column_names))) as copy:
         for block in copy_data(rows, encoders):
             copy.write(block)
             # libpq would queue the whole file, and move all that is queued after each send.
@@ -176,14 +194,17 @@ def _copy(
 
 
 def _last_per_key(rows: pa.Table, key: Sequence[str]) -> pa.Table:
-    """ON CONFLICT refuses to change one row twice."""
+    """Keep only the last row of each key, because ON CONFLICT refuses to change a row twice."""
     # Adding zero turns -0.0 into 0.0, which is the same key to PostgreSQL.
-    parts = [pc.add(c, 0) if pa.types.is_floating(c.type) else c for c in rows.select(key).columns]
+    parts = [
+        pc.add(column, 0) if pa.types.is_floating(column.type) else column
+        for column in rows.select(key).columns
+    ]
     names = [str(number) for number in range(len(key))]
     numbered = pa.table([*parts, np.arange(len(rows))], [*names, "row"])
     last = numbered.group_by(names, use_threads=False).aggregate([("row", "max")])["row_max"]
     return rows if len(last) == len(rows) else rows.take(last.sort())
 
 
-def _listed(names: Sequence[str], *qualifiers: str) -> sql.Composed:
+def _column_list(names: Sequence[str], *qualifiers: str) -> sql.Composed:
     return sql.SQL(", ").join(sql.Identifier(*qualifiers, name) for name in names)

@@ -1,8 +1,10 @@
-"""The stock target, with another way in for Arrow and Parquet batches."""
+"""The loader's handling of Singer messages: target-postgres's, except for BATCH."""
 
 import signal
 import sys
 from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
 from types import FrameType
 from typing import Any, cast
 
@@ -13,8 +15,9 @@ from singer_sdk.mapper import SameRecordTransform
 from sqlalchemy.exc import DBAPIError
 from target_postgres.target import TargetPostgres
 
-from tap_atlassian_datalake.loader.errors import LoadError
+from tap_atlassian_datalake.loader.errors import LoadError, explain
 from tap_atlassian_datalake.loader.files import FORMATS, BatchFile
+from tap_atlassian_datalake.loader.folders import BatchFolder
 from tap_atlassian_datalake.loader.records import record_messages
 from tap_atlassian_datalake.loader.sink import CopySink, NotCopyableError
 
@@ -38,15 +41,32 @@ class TargetPostgresArrow(TargetPostgres):
 
     @classmethod
     def invoke(cls, **options: Any) -> None:
-        """Run, and end a failure with its cause instead of a traceback that quotes rows."""
+        """Run the loader. A failure logs its cause and no traceback, which could quote rows."""
         try:
             super().invoke(**options)
         except (LoadError, psycopg.Error, DBAPIError) as error:
-            cls.logger.error("%s", _explained(error))  # noqa: TRY400
+            cls.logger.error("%s", explain(error))  # noqa: TRY400
             sys.exit(1)
 
+    def process_endofpipe(self) -> None:
+        """Finish the load, and then remove the batch files that failed runs left behind."""
+        super().process_endofpipe()
+        for path, folder in self._folders.items():
+            if removed := folder.remove_leftovers():
+                self.logger.info("Removed %d batch files of earlier runs from %s.", removed, path)
+            folder.close()
+
+    @cached_property
+    def _folders(self) -> dict[Path, BatchFolder]:
+        """The local folders that this run has loaded files from."""
+        return {}
+
     def _process_batch_message(self, message_dict: dict[str, Any]) -> None:
-        """Commit each file before the next message is read, so that no STATE can pass it."""
+        """Load a BATCH message's files.
+
+        Each file is committed before the next message is read, so a STATE message is never printed
+        ahead of its rows.
+        """
         # RECORDs that came earlier must not overwrite these rows later.
         self._drain_records()
         stream, file_format = message_dict["stream"], message_dict["encoding"]["format"]
@@ -58,14 +78,22 @@ class TargetPostgresArrow(TargetPostgres):
         storage = (self.config.get("batch_config") or {}).get("storage") or {}
         for url in message_dict["manifest"]:
             try:
-                file = BatchFile(url, file_format, storage)
-                self._load(stream, file.read())
-                file.remove_if_local()
+                self._load_file(stream, BatchFile(url, file_format, storage))
             except (LoadError, psycopg.Error, DBAPIError, pa.ArrowException) as error:  # noqa: PERF203
-                raise LoadError(f"{stream}: {_explained(error)}") from None
+                raise LoadError(f"{stream}: {explain(error)}") from None
         self._handle_max_record_age()
 
-    def _load(self, stream: str, rows: pa.Table) -> None:
+    def _load_file(self, stream: str, file: BatchFile) -> None:
+        """Load a file's rows, and remove the file if it is local."""
+        path = file.local_path
+        if path and path.parent not in self._folders:
+            self._folders[path.parent] = BatchFolder(path.parent)
+        self._load_rows(stream, file.read())
+        if path:
+            self._folders[path.parent].remove_loaded(path)
+
+    def _load_rows(self, stream: str, rows: pa.Table) -> None:
+        """Load rows by COPY, or as RECORDs where COPY would give another result."""
         try:
             self._sink_for_copy(stream).load(rows)
         except NotCopyableError as reason:
@@ -82,27 +110,12 @@ class TargetPostgresArrow(TargetPostgres):
         return cast("CopySink", self.get_sink(first.stream_alias))
 
     def _drain_records(self) -> None:
+        """Commit the RECORDs that the sinks have buffered."""
         for sink in (*self._sinks_to_clear, *self._sinks_active.values()):
             self.drain_one(sink)
 
     def _handle_termination(self, signum: int, frame: FrameType | None) -> None:  # noqa: ARG002
-        """The SDK's handler exits 0, as if the load were complete."""
+        """Exit non-zero on a signal. The SDK's handler exits 0, as if the load were complete."""
         name = signal.Signals(signum).name
         self.logger.error("Stopped by %s. Run again to load the rest.", name)
         sys.exit(_SIGNAL_EXIT_BASE + signum)
-
-
-def _explained(error: BaseException) -> str:
-    cause = error.orig if isinstance(error, DBAPIError) else error
-    if isinstance(cause, pa.ArrowException):
-        return f"a batch's values do not fit its SCHEMA ({cause}). Check the tap."
-    if not isinstance(cause, psycopg.Error):
-        return str(cause)
-    # The lines after the first may quote a row.
-    reason = str(cause).partition("\n")[0]
-    if isinstance(cause, psycopg.OperationalError):
-        return (
-            f"PostgreSQL is not available ({reason}). "
-            "Check the server and the connection settings, and run again."
-        )
-    return f"PostgreSQL refused the load ({reason}). Correct the table or the rows, and run again."

@@ -1,8 +1,9 @@
-"""Holds the tap back while its batch files wait for a loader, so that they cannot fill the disk.
+"""Pauses the tap while too many batch files wait for the loader, so that the disk cannot fill.
 
-A BATCH message is too short to fill a pipe, so the files themselves are the queue. Most targets
-never remove them, and waiting for one would never end. target-postgres-arrow does, and says so by
-holding a shared lock on their folder, which ends with its process.
+With RECORDs, a full pipe pauses the tap. BATCH messages are too short for that, so the tap watches
+the files instead. Most targets never remove a file, and the tap would wait for ever. So it waits
+only for a loader that holds a shared lock on the files' folder, as target-postgres-arrow does.
+The lock is released when the loader's process ends.
 """
 
 import logging
@@ -14,7 +15,7 @@ from time import monotonic, sleep
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_BYTES = 256 * 1024 * 1024
-# A loader learns of the folder from the first BATCH message that it reads.
+# How long a loader has to take the lock. It learns of the folder from the first BATCH message.
 LOADER_START_SECONDS = 30
 _POLL_SECONDS = 0.05
 
@@ -23,7 +24,7 @@ class Backlog:
     """The files of one run that are still in a local folder."""
 
     def __init__(self, *, has_reader: bool) -> None:
-        self._patience = LOADER_START_SECONDS if has_reader else 0
+        self._loader_start_seconds = LOADER_START_SECONDS if has_reader else 0
         self._sizes: dict[Path, int] = {}
         self._loader_due_at: float | None = None
         self._logged = False
@@ -32,7 +33,7 @@ class Backlog:
         """Count a file that is about to be announced."""
         self._sizes[path] = size
         if self._loader_due_at is None:
-            self._loader_due_at = monotonic() + self._patience
+            self._loader_due_at = monotonic() + self._loader_start_seconds
 
     def wait_for_room(self, size: int, is_stopping: Callable[[], bool]) -> None:
         """Return once a file of this size fits, or no loader is there to make room."""
@@ -46,6 +47,7 @@ class Backlog:
                 sleep(_POLL_SECONDS)
 
     def _expects_removal(self, folder: Path) -> bool:
+        """Return whether a loader has locked the folder, or still has time to do so."""
         if _is_locked(folder):
             self._loader_due_at = 0
             return True

@@ -1,15 +1,18 @@
-"""Rows as BATCH files, written straight from Arrow.
+"""Writes rows to batch files straight from Arrow, and announces the files in BATCH messages.
 
-The SDK's own batching ignores stream maps, guesses Parquet types and writes STATE too early.
+The SDK's own batching is not used. It ignores stream maps, guesses Parquet types and writes STATE
+too early.
 """
 
 import gzip
+import io
 import logging
 import os
 import posixpath
 import re
 import sys
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -39,14 +42,14 @@ logger = logging.getLogger(__name__)
 TABLE_VERSION = "_sdc_table_version"
 # SDK targets load a whole file into memory.
 MAX_FILE_BYTES = 64 * 1024 * 1024
-# What even an array of one value takes in memory.
+# The least memory that an array takes, however few values it has.
 _ARRAY_OVERHEAD_BYTES = 1024
 _SECRET_OPTION = re.compile("key|secret|token|password|credential", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class BatchSettings:
-    """The `batch_config` setting, and what its streams share during a run."""
+    """The `batch_config` setting, with the backlog of files that all streams of a run share."""
 
     format: str
     compression: str | None
@@ -56,7 +59,7 @@ class BatchSettings:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "BatchSettings":
-        """Read the setting, once its schema has passed it."""
+        """Read the setting, which must already have been validated."""
         encoding, storage = config["encoding"], config["storage"]
         # The SDK creates the root, but not a folder that the prefix names.
         folder, _, prefix = (storage.get("prefix") or "").rpartition("/")
@@ -66,12 +69,12 @@ class BatchSettings:
         target = StorageTarget(root, prefix, params)
         # Arrow IPC has no gzip.
         compression = None if encoding["format"] == "arrow" else encoding.get("compression")
-        # Output that goes to a file has no loader behind it.
+        # If standard output is a file, no loader is reading it, so the tap must not wait for one.
         backlog = Backlog(has_reader=bool(sys.stdout) and not sys.stdout.seekable())
         return cls(encoding["format"], compression, most_rows, target, backlog)
 
     def warn_of_maps(self, spec: StreamSpec) -> None:
-        """Name a table whose map columns would not arrive as they are."""
+        """Warn if the table has a map column, which the chosen format would change."""
         if self.format == "parquet" and holds_map(Struct(spec.selected)):
             logger.warning(
                 "%s has a map column, which SDK targets load from Parquet as a list of pairs. "
@@ -81,83 +84,102 @@ class BatchSettings:
 
 
 def batch_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Declare the column in which a batch's rows carry their activation version."""
+    """Return the schema with a column added for each row's activation version."""
     version = {TABLE_VERSION: {"type": ["integer", "null"]}}
     return {**schema, "properties": {**schema["properties"], **version}}
 
 
 class BatchSink:
-    """Gathers one file's rows at a time, and announces each once storage holds all of it."""
+    """Buffers a stream's rows, and writes them a file at a time.
+
+    A file's BATCH message is sent only when the whole file is in storage.
+    """
 
     def __init__(
         self, output: Output, stream: str, settings: BatchSettings, counter: Counter
     ) -> None:
         self._output, self._stream = output, stream
         self._settings, self._counter = settings, counter
-        # A stream's name comes from the server, and must not steer the path.
+        # A stream's name comes from the server, so characters such as `/` must not reach the path.
         self._stem = f"{re.sub(r'[^A-Za-z0-9_]', '_', stream)[:100]}-{uuid.uuid4().hex}"
         self._files_stored = 0
-        self._held: list[pa.RecordBatch] = []
-        self._held_rows = self._held_bytes = 0
+        self._buffer: list[pa.RecordBatch] = []
+        self._buffered_rows = self._buffered_bytes = 0
 
     @property
     def holds_rows(self) -> bool:
-        """Whether some rows are in no announced file. It stays true if their file was lost."""
-        return bool(self._held)
+        """Whether rows are buffered that no BATCH message covers, as after a failed write."""
+        return bool(self._buffer)
 
     def write(self, rows: Rows) -> bool:
-        """Take the rows, and say whether all that came before them have now been announced."""
+        """Buffer the rows. Return whether a file was written, so that all earlier rows are sent."""
         # A target gives BATCH rows no activation version, and would delete them on activation.
         is_live = rows.batch[DELETED_AT].is_null()
         versions = pc.if_else(is_live, pa.scalar(rows.activation_version, pa.int64()), None)
         batch, stored_before = rows.batch.append_column(TABLE_VERSION, versions), self._files_stored
         while batch.num_rows:
-            part = batch.slice(0, self._settings.most_rows - self._held_rows)
+            part = batch.slice(0, self._settings.most_rows - self._buffered_rows)
             batch = batch.slice(part.num_rows)
-            self._held.append(part)
-            self._held_rows += part.num_rows
-            self._held_bytes += max(part.nbytes, part.num_columns * _ARRAY_OVERHEAD_BYTES)
-            if self._held_rows >= self._settings.most_rows or self._held_bytes >= MAX_FILE_BYTES:
+            self._buffer.append(part)
+            self._buffered_rows += part.num_rows
+            self._buffered_bytes += max(part.nbytes, part.num_columns * _ARRAY_OVERHEAD_BYTES)
+            if (
+                self._buffered_rows >= self._settings.most_rows
+                or self._buffered_bytes >= MAX_FILE_BYTES
+            ):
                 self.flush()
         return self._files_stored > stored_before
 
     def flush(self) -> None:
-        """Store and announce the rows that are held."""
-        if not self._held:
+        """Write the buffered rows to a file, and send its BATCH message."""
+        if not self._buffer:
             return
         settings = self._settings
-        suffix = ".gz" if (settings.format, settings.compression) == ("jsonl", "gzip") else ""
         number = self._files_stored + 1
-        name = f"{settings.storage.prefix or ''}{self._stem}-{number:06}.{settings.format}{suffix}"
-        with self._storing():
-            url = _manifest_url(settings.storage, name)
-            if settings.format == "arrow":
-                self._store_arrow(name, url)
-            else:
-                write_file = _write_parquet if settings.format == "parquet" else _write_jsonl
-                with settings.storage.open(name, "wb") as file:
-                    write_file(file, self._held, settings.compression)
+        stem = f"{settings.storage.prefix or ''}{self._stem}-{number:06}"
+        store = self._store_arrow if settings.format == "arrow" else self._store_parquet_or_jsonl
+        with self._storage_errors():
+            url = store(stem)
         encoding = {"format": settings.format, "compression": settings.compression or "none"}
         self._output.write(
             line({"type": "BATCH", "stream": self._stream, "encoding": encoding, "manifest": [url]})
         )
-        self._output.bytes_written += self._held_bytes
-        self._held, self._held_rows, self._held_bytes = [], 0, 0
+        self._output.bytes_written += self._buffered_bytes
+        self._buffer, self._buffered_rows, self._buffered_bytes = [], 0, 0
         self._files_stored = number
         self._counter.increment()
 
-    def _store_arrow(self, name: str, url: str) -> None:
-        batches = [_converted(batch, _arrow_values) for batch in coalesced(iter(self._held))]
+    def _store_parquet_or_jsonl(self, stem: str) -> str:
+        """Write the buffered rows to a file, and return its URL."""
+        settings = self._settings
+        suffix = ".gz" if (settings.format, settings.compression) == ("jsonl", "gzip") else ""
+        name = f"{stem}.{settings.format}{suffix}"
+        write_file = _write_parquet if settings.format == "parquet" else _write_jsonl
+        with settings.storage.open(name, "wb") as file:
+            write_file(file, self._buffer, settings.compression)
+        return _manifest_url(settings.storage, name)
+
+    def _store_arrow(self, stem: str) -> str:
+        """Wait for room, write the buffered rows to an Arrow file, and return its URL.
+
+        Arrow's file format has no checksum. One goes into the file's name, where
+        target-postgres-arrow checks it and where it cannot disturb any other target.
+        """
+        batches = [_converted(batch, _arrow_values) for batch in coalesced(iter(self._buffer))]
         backlog = self._settings.backlog
-        _write_arrow(counted := pa.MockOutputStream(), batches)
-        backlog.wait_for_room(counted.size(), lambda: self._output.stop.requested)
+        _write_arrow(measured := _SizeAndChecksum(), batches)
+        name = f"{stem}-crc32-{measured.crc32:08x}.arrow"
+        url = _manifest_url(self._settings.storage, name)
+        backlog.wait_for_room(measured.size, lambda: self._output.stop.requested)
         with self._settings.storage.open(name, "wb") as file:
             _write_arrow(file, batches)
         if url.startswith("file://"):
-            backlog.add(Path(url.removeprefix("file://")), counted.size())
+            backlog.add(Path(url.removeprefix("file://")), measured.size)
+        return url
 
     @contextmanager
-    def _storing(self) -> Iterator[None]:
+    def _storage_errors(self) -> Iterator[None]:
+        """Turn any error of the storage into an OutputError."""
         try:
             yield
         except ImportError as error:
@@ -170,6 +192,17 @@ class BatchSink:
                 f"cannot write a batch file ({type(error).__name__}: {error}). "
                 "Check `batch_config.storage`, and the space there and in the temporary folder."
             ) from None
+
+
+class _SizeAndChecksum(io.BytesIO):
+    """A file that measures what is written to it, and stores nothing."""
+
+    size = crc32 = 0
+
+    def write(self, data: Any, /) -> int:
+        self.size += len(data)
+        self.crc32 = zlib.crc32(data, self.crc32)
+        return len(data)
 
 
 def _hide_secrets(params: Mapping[str, Any]) -> None:
@@ -202,6 +235,7 @@ def _write_parquet(file: IO[bytes], batches: list[pa.RecordBatch], compression: 
         file,
         compression=compression or "none",
         compression_level=1 if compression == "gzip" else None,
+        write_page_checksum=True,
         # The file is read once, whole, so these would only cost time.
         use_dictionary=False,
         write_statistics=False,
@@ -219,8 +253,9 @@ def _converted(batch: pa.RecordBatch, convert: Convert) -> pa.RecordBatch:
 
 
 def _arrow_values(array: pa.Array) -> pa.Array:
-    """Give nested values as JSON text, which the SDK parses and warehouses take as it is.
+    """Convert a column for an Arrow file.
 
+    Nested values become JSON text, which the SDK parses and which warehouses load unchanged.
     Decimals are text, as in SCHEMA: the SDK's reader, nanoarrow, misreads negative ones.
     """
     if not pa.types.is_nested(array.type):
@@ -230,14 +265,17 @@ def _arrow_values(array: pa.Array) -> pa.Array:
 
 
 def _parquet_values(array: pa.Array) -> pa.Array:
-    """Keep the types that a SQL column has. What lands in a JSON column is spelt as in RECORDs."""
+    """Convert a column for a Parquet file.
+
+    Dates, times and decimals keep their types. Other values are written as they are in RECORDs.
+    """
     kind = array.type
     if pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
         return array
-    spelt = json_values(array)
-    return convert_leaves(spelt, _unless_empty_struct, lambda keys: keys)
+    converted = json_values(array)
+    return convert_leaves(converted, _null_if_empty_struct, lambda keys: keys)
 
 
-def _unless_empty_struct(values: pa.Array) -> pa.Array:
-    """Parquet cannot store a struct whose members are all deselected."""
+def _null_if_empty_struct(values: pa.Array) -> pa.Array:
+    """Replace a struct that has no selected member with nulls, since Parquet cannot store it."""
     return pa.nulls(len(values)) if pa.types.is_struct(values.type) else values

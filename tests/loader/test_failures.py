@@ -1,6 +1,7 @@
 """A load that fails says why, and its STATE never passes rows that were not committed."""
 
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -105,3 +106,84 @@ def test_load_cut_in_mid_file_commits_none_of_it(
     assert copy.rows() == [(1, "a")]
     copy.load(schema(), second).ok()
     assert copy.rows() == [(1, "a"), (2, "b"), (3, "c")]
+
+
+def as_role(postgres, *grants):
+    """A loader whose role has these privileges on the database, and no others."""
+    role = f"role_{postgres.name}"
+    postgres.query(f"REVOKE ALL ON DATABASE {postgres.name} FROM PUBLIC")
+    postgres.query(f"CREATE USER {role}")
+    postgres.query(f"GRANT {', '.join(grants)} ON DATABASE {postgres.name} TO {role}")
+    return Copy(postgres, "copy", user=role)
+
+
+@pytest.mark.parametrize(
+    ("grants", "exit_code"), [(["CREATE", "TEMPORARY"], 0), (["CREATE"], 1), (["TEMPORARY"], 1)]
+)
+def test_missing_privilege_is_named(postgres, tmp_path, caplog, grants, exit_code):
+    copy = as_role(postgres, "CONNECT", *grants)
+    files = [batch(tmp_path / name, id=[1], name=[name]) for name in "ab"]
+
+    run = copy.load(schema(), *files)
+
+    assert run.exit_code == exit_code
+    assert ("needs CONNECT, CREATE and TEMPORARY" in caplog.text) == bool(exit_code)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("statement_timeout = '1s'", "Raise `statement_timeout`"),
+        ("lock_timeout = '50ms'", "Another session was using the table"),
+        ("default_transaction_read_only = on", "is read-only"),
+    ],
+)
+def test_server_that_gives_up_is_not_called_unavailable(
+    postgres, tmp_path, caplog, setting, message
+):
+    copy = Copy(postgres, "copy")
+    copy.load(schema()).ok()
+
+    with postgres.connect() as other, other.transaction(force_rollback=True):
+        other.execute("INSERT INTO copy.things (id) VALUES (1)")
+        postgres.query(f"ALTER DATABASE {postgres.name} SET {setting}")
+        run = copy.load(schema(), batch(tmp_path / "1", id=[1], name=["a"]))
+
+    assert run.exit_code == 1
+    assert message in caplog.messages[-1]
+
+
+def test_key_that_is_too_long_for_an_index_is_named(postgres, tmp_path, caplog):
+    key = random.Random(0).randbytes(2500).hex()
+
+    run = Copy(postgres, "copy").load(schema(id="string"), batch(tmp_path / "1", id=[key]))
+
+    assert run.exit_code == 1
+    assert "Choose a shorter key" in caplog.messages[-1]
+    assert key[:20] not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE copy.things DROP CONSTRAINT things_pkey, ADD PRIMARY KEY (id) DEFERRABLE",
+        "ALTER TABLE copy.things ADD UNIQUE (id) DEFERRABLE INITIALLY DEFERRED",
+        "CREATE RULE announce AS ON UPDATE TO copy.things DO ALSO NOTIFY changed",
+        (
+            "ALTER TABLE copy.things ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"
+            "CREATE POLICY every_row ON copy.things USING (true)"
+        ),
+    ],
+    ids=["deferrable key", "deferrable constraint", "rule", "row security"],
+)
+def test_table_that_copy_cannot_load_is_loaded_row_by_row(postgres, tmp_path, caplog, change):
+    copy = as_role(postgres, "CONNECT", "CREATE", "TEMPORARY")
+    copy.load(schema()).ok()
+    postgres.query(change)
+    first = batch(tmp_path / "1", id=[1, 2], name=["a", "b"])
+    second = batch(tmp_path / "2", id=[2, 3], name=["changed", "c"])
+
+    copy.load(schema(), first, second).ok()
+
+    assert copy.rows() == [(1, "a"), (2, "changed"), (3, "c")]
+    assert "loaded row by row" in caplog.text

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tap_atlassian_datalake.loader.files import BatchFile
+from tap_atlassian_datalake.loader.folders import BatchFolder
 from tap_atlassian_datalake.singer import backlog
 from tap_atlassian_datalake.singer.backlog import Backlog
 from tests.singer.runs import sync, things
@@ -83,12 +84,12 @@ def test_files_of_all_streams_stay_under_the_bound_behind_the_loader(share, tmp_
     files = list(tmp_path.iterdir())
     bound = 3 * max(file.stat().st_size for file in files)
     monkeypatch.setattr(backlog, "MAX_WAITING_BYTES", bound)
-    taken, seen = [], []
+    taken, seen, folder = [], [], BatchFolder(tmp_path)
 
     def load(path):
         file = BatchFile(path.as_uri(), "arrow", {})
         taken.append(file.read().num_rows)
-        file.remove_if_local()
+        folder.remove_loaded(path)
 
     def load_oldest(_seconds):
         waiting = sorted(tmp_path.iterdir(), key=lambda path: path.name)
@@ -107,3 +108,4 @@ def test_files_of_all_streams_stay_under_the_bound_behind_the_loader(share, tmp_
     for path in list(tmp_path.iterdir()):
         load(path)
     assert sum(taken) == 13
+    folder.close()
