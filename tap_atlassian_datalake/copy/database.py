@@ -1,44 +1,122 @@
-"""What `--verify` needs of a database."""
+"""The base class of the readers: the queries that the tap runs on the copy."""
 
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.copy.live_rows import LiveRows
+from tap_atlassian_datalake.copy.loaders import Loader
 from tap_atlassian_datalake.copy.values import Kind
 
+Batches = Generator[pa.RecordBatch, None, None]
 
-class Database(Protocol):
-    """One schema of a database, as its target fills it."""
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the copy: its stored name and type, and the kind of value that the tap sends."""
+
+    name: str
+    sql_type: str
+    kind: Kind
+
+
+class Database(ABC):
+    """One schema of a database, opened for reading. It runs one query at a time.
+
+    A failure to connect is a `SettingsError`, and a failure to read is a `TableError`.
+    """
 
     # Which database this is, with no login.
     address: str
     schema: str
-    # Whether the target removes rows on ACTIVATE_VERSION.
-    activates: bool
-    stores_empty_text_as_null: bool
+    loader: Loader
+    # SQL for a table with a row for each element of the query's parameter, which is a JSON array.
+    _parameter_rows: str
 
-    def stored_name(self, column: str) -> str:
-        """Give the name that the target gives a column."""
+    @property
+    def activates(self) -> bool:
+        """Whether the target removes rows on ACTIVATE_VERSION."""
+        return self.loader.activates
 
     def table_for(self, alias: str) -> str:
         """Name the table that the target loads a stream into."""
+        return self.loader.table_name(alias)
 
+    @abstractmethod
     def columns(self, table: str) -> Mapping[str, str]:
-        """Give each column's SQL type by its name, and none if there is no such table."""
+        """Give each column's SQL type by its stored name. A missing table has no columns."""
 
-    def as_text(self, column: str, sql_type: str, kind: Kind) -> str:
-        """Give the SQL that spells a column's values."""
-
-    def select(
-        self, table: str, expressions: Sequence[str], where: str
-    ) -> Generator[pa.RecordBatch, None, None]:
-        """Stream the rows of one snapshot of a table."""
-
+    @abstractmethod
     def close(self) -> None:
         """End the connection."""
 
+    def read_columns(self, table: str, names: Sequence[str]) -> Batches:
+        """Stream some columns of any table or view, in the Arrow types that the driver picks.
 
-def identifier(*names: str) -> str:
-    """Quote a name, or the parts of a qualified one."""
-    return ".".join('"{}"'.format(name.replace('"', '""')) for name in names)
+        The names may be in lower case where the database stores upper case.
+        """
+        select_list = ", ".join(self._quote(self.loader.column_name(name)) for name in names)
+        for batch in self._query(f"SELECT {select_list} FROM {self._source(table)}"):
+            yield batch.rename_columns(list(names))
+
+    def read_live(self, table: str, columns: Sequence[Column], live: LiveRows) -> Batches:
+        """Stream one snapshot of a table's live rows, for `values.from_database` to spell."""
+        select_list = ", ".join(
+            f"{self._readable(column)} AS c{position}" for position, column in enumerate(columns)
+        )
+        return self._query(live.query(self.loader.dialect, select_list, self._source(table)))
+
+    def count_live(
+        self, table: str, key: Sequence[Column], wanted: Sequence[Sequence[str]], live: LiveRows
+    ) -> int:
+        """Count the wanted keys that have a live row. Each key is one text for each column."""
+        # The texts are cast to the columns' types and not the reverse, so an index can be used.
+        typed_keys = ", ".join(
+            f"{self._key_part(position, column)} AS k{position}"
+            for position, column in enumerate(key)
+        )
+        matches = " AND ".join(
+            f"{self._stored_key_part(f'stored.{self._quote(column.name)}', column)}"
+            f" = wanted.k{position}"
+            for position, column in enumerate(key)
+        )
+        key_names = [column.name for column in key]
+        needed = dict.fromkeys([*key_names, *live.columns])
+        matched = (
+            f"(SELECT {', '.join(f'stored.{self._quote(name)}' for name in needed)}"
+            f" FROM {self._source(table)} AS stored"
+            f" JOIN (SELECT {typed_keys} FROM {self._parameter_rows}) AS wanted ON {matches}"
+            ") AS matched"
+        )
+        # A key that the copy holds twice must not make up for a key that it has lost.
+        distinct_keys = f"DISTINCT {', '.join(map(self._quote, key_names))}"
+        found = live.query(self.loader.dialect, distinct_keys, matched)
+        batches = self._query(f"SELECT COUNT(*) AS n FROM ({found}) AS live", json.dumps(wanted))
+        return sum(int(count) for batch in batches for count in batch[0].to_pylist())
+
+    @abstractmethod
+    def _query(self, sql: str, parameter: str | None = None) -> Batches:
+        """Run a query that has at most one parameter, and stream its result."""
+
+    @abstractmethod
+    def _source(self, table: str) -> str:
+        """Write the SQL that names a table after FROM."""
+
+    @abstractmethod
+    def _key_part(self, position: int, column: Column) -> str:
+        """Write the SQL that takes one text from a row of `_parameter_rows`, as a column's type."""
+
+    def _stored_key_part(self, stored: str, column: Column) -> str:
+        """Write the SQL that `_key_part` is compared with, given the column's qualified name."""
+        del column
+        return stored
+
+    def _readable(self, column: Column) -> str:
+        """Write the SQL that selects a column in a form that Arrow holds exactly."""
+        return self._quote(column.name)
+
+    def _quote(self, *names: str) -> str:
+        return self.loader.dialect.identifier(*names)

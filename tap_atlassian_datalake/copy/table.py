@@ -1,15 +1,16 @@
-"""One stream's table in the copy, and the spelling under which its rows meet the share's."""
+"""One stream's table in the copy, with its values spelled so that they compare with the share's."""
 
-from collections.abc import Collection, Generator
+from collections.abc import Collection
 from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tap_atlassian_datalake.copy import values
-from tap_atlassian_datalake.copy.database import Database, identifier
-from tap_atlassian_datalake.copy.differences import Mask
+from tap_atlassian_datalake.copy.database import Batches, Column, Database
+from tap_atlassian_datalake.copy.live_rows import LiveRows, tombstone_flag
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
@@ -17,13 +18,22 @@ _RECORD_METADATA = "_sdc_"
 
 
 class CopyTable:
-    """The columns that a stream sends, less those to ignore, as the target stored them."""
+    """The table that a target loaded from one stream. Building it costs one catalog query.
+
+    Attributes:
+        kinds: The columns to compare, by the names that the stream sends.
+        ignored_columns: The columns that the stream sends but that are not compared.
+        missing_columns: The columns that the stream sends and the table lacks. `_sdc_deleted_at`
+            is never among them, because a target may be set to leave it out.
+        own_columns: The table's columns that neither the stream nor the target's metadata explain.
+    """
 
     def __init__(
         self, database: Database, spec: StreamSpec, stream: MappedStream, ignored: Collection[str]
     ) -> None:
         self.database, self._spec, self.stream = database, spec, stream
         self.name = database.table_for(stream.alias)
+        self._loader = database.loader
         self._types = database.columns(self.name)
         self.exists = bool(self._types)
         sent = stream.schema["properties"]
@@ -33,27 +43,49 @@ class CopyTable:
             if name in stream.key or not (name == DELETED_AT or name.lower() in ignored)
         }
         self.ignored_columns = [name for name in sent if name not in {*self.kinds, DELETED_AT}]
-        stored = set(map(database.stored_name, sent))
+        self.missing_columns = [
+            name for name in sent if name != DELETED_AT and not self._stored_name(name)
+        ]
+        stored = set(map(self._loader.column_name, sent))
         self.own_columns = [
             name
             for name in self._types
-            if not (name in stored or name.startswith(_RECORD_METADATA))
+            if not (name in stored or name.lower().startswith(_RECORD_METADATA))
         ]
-        if self.exists and (absent := [name for name in stream.key if not self._has(name)]):
+        if self.exists and (absent := [k for k in stream.key if k in self.missing_columns]):
             raise TableError(
                 f"the copy's table {self.name} lacks the key column `{absent[0]}`. Check "
                 "`copy_schema`, or drop the table and run with --full-refresh."
             )
 
-    def live_rows(self) -> Generator[pa.RecordBatch, None, None]:
-        """Yield the copy's live rows. A table or a column that is missing holds nothing."""
+    def live_rows(self) -> Batches:
+        """Yield the copy's live rows as text. A missing column is null in every row."""
         if not self.exists:
             return
-        expressions = [f"{self._as_text(name)} AS c{at}" for at, name in enumerate(self.kinds)]
-        with closing(self.database.select(self.name, expressions, self._is_live())) as batches:
+        present = {name: self._column(name) for name in self.kinds if self._stored_name(name)}
+        # A query needs a column, and a table that has none of the stream's still has rows.
+        columns = [*present.values()] or [
+            Column(*next(iter(self._types.items())), values.Kind.TEXT)
+        ]
+        with closing(self.database.read_live(self.name, columns, self._live())) as batches:
             for batch in batches:
-                spelled = map(values.from_database, batch.columns, self.kinds.values())
-                yield pa.record_batch(list(map(self._as_stored, spelled)), list(self.kinds))
+                texts = dict.fromkeys(self.kinds, pa.nulls(batch.num_rows, pa.string()))
+                for name, stored in zip(present, batch.columns, strict=False):
+                    texts[name] = self._as_stored(values.from_database(stored, self.kinds[name]))
+                yield pa.record_batch(texts)
+
+    def count_live(self, keys: pa.RecordBatch) -> int:
+        """Count how many of these distinct keys have a live row, with one query.
+
+        The keys are in the types in which the stream sends them. Other columns are ignored.
+        """
+        if not (self.exists and keys.num_rows):
+            return 0
+        key = self.stream.key
+        texts = [values.lookup_text(keys[name], self.kinds[name]).to_pylist() for name in key]
+        columns = [self._column(name) for name in key]
+        wanted = list(zip(*texts, strict=True))
+        return self.database.count_live(self.name, columns, wanted, self._live())
 
     def spelled(self, mapped: pa.RecordBatch) -> pa.RecordBatch:
         """Give the share's rows, or just their keys, as `live_rows` would."""
@@ -65,34 +97,37 @@ class CopyTable:
             }
         )
 
-    def as_sent(self, keys: pa.RecordBatch) -> tuple[pa.RecordBatch, Mask]:
-        """Give the copy's keys in the share's types, and which of them have such a form."""
+    def as_sent(self, keys: pa.RecordBatch) -> tuple[pa.RecordBatch, NDArray[np.bool_]]:
+        """Convert keys from `live_rows` to the stream's types.
+
+        Returns:
+            The keys that those types can hold, and a mask that says which keys these were.
+        """
         types = self.stream.apply(self._spec.no_rows()).schema
         fits = np.ones(keys.num_rows, bool)
-        for at, name in enumerate(self.stream.key):
+        for position, name in enumerate(self.stream.key):
             column = values.to_share(keys[name], self.kinds[name], types.field(name).type)
-            keys = keys.set_column(at, name, column)
+            keys = keys.set_column(position, name, column)
             fits &= np.asarray(column.is_valid())
         return keys.filter(fits), fits
 
     def _as_stored(self, texts: pa.Array) -> pa.Array:
-        if self.database.stores_empty_text_as_null and (empty := pc.equal(texts, "")).true_count:
+        if self._loader.stores_empty_text_as_null and (empty := pc.equal(texts, "")).true_count:
             return values.null_unless(pc.invert(empty), texts)
         return texts
 
-    def _has(self, name: str) -> bool:
-        return self.database.stored_name(name) in self._types
+    def _stored_name(self, name: str) -> str | None:
+        """Give the table's name for a column that the stream sends, if the table has it."""
+        stored = self._loader.column_name(name)
+        return stored if stored in self._types else None
 
-    def _as_text(self, name: str) -> str:
-        if not self._has(name):
-            return "NULL::text"
-        column = self.database.stored_name(name)
-        return self.database.as_text(column, self._types[column], self.kinds[name])
+    def _column(self, name: str) -> Column:
+        stored = self._loader.column_name(name)
+        return Column(stored, self._types[stored], self.kinds[name])
 
-    def _is_live(self) -> str:
-        if self._has(DELETED_AT):
-            return f"{identifier(DELETED_AT)} IS NULL"
+    def _live(self) -> LiveRows:
+        if deleted_at := self._stored_name(DELETED_AT):
+            return LiveRows(deleted_at=deleted_at)
         # With record metadata off, the share's own flag is the only mark left.
-        if (flag := self._spec.roles.tombstone_flag) and self._has(flag):
-            return f"{identifier(self.database.stored_name(flag))}::text IS DISTINCT FROM 'true'"
-        return "TRUE"
+        flag = tombstone_flag(self._spec, self.stream)
+        return LiveRows(deleted_flag=flag and self._stored_name(flag))

@@ -69,6 +69,14 @@ def from_database(texts: pa.Array, kind: Kind) -> pa.Array:
     return _each_distinct(texts, _respelled_json) if kind is Kind.JSON else texts
 
 
+def lookup_text(keys: pa.Array, kind: Kind) -> pa.Array:
+    """Spell a key column so that a database's cast gives the value that the target stored."""
+    if kind in {Kind.TIMESTAMP, Kind.JSON}:
+        return from_share(keys, kind)
+    # A target may keep a decimal as text, where 1.50 is not 1.5.
+    return from_share(keys, Kind.TEXT)
+
+
 def to_share(texts: pa.Array, kind: Kind, sent: pa.DataType) -> pa.Array:
     """Undo `from_share` for a key column. What its type cannot hold becomes null."""
     if sent == pa.json_():

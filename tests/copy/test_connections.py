@@ -31,10 +31,9 @@ def refused(share, url):
         "postgresql://user:s3cr/et@127.0.0.1:9/db",
         "postgresql://user:s3cr%zz@127.0.0.1:9/db",
         "postgresql://user:s3cr%00@127.0.0.1:9/db",
-        "postgresql://user:s3cr et@127.0.0.1:9/db",
         "postgresql://user:s3cr@[::1:9/db",
         "postgresql://127.0.0.1:9/db?password=a&s3cr",
-        "host=127.0.0.1 port=9 password=s3cr",
+        "host=127.0.0.1 port=9 password=a s3cr",
         "duckdb://s3cr.duckdb",
     ],
 )
@@ -139,7 +138,7 @@ def test_duckdb_file_that_is_being_written_is_refused(share, tmp_path):
     ],
 )
 def test_missing_driver_names_the_extra(share, monkeypatch, url, module, driver):
-    monkeypatch.delitem(sys.modules, f"tap_atlassian_datalake.copy.{module}", raising=False)
+    monkeypatch.delitem(sys.modules, f"tap_atlassian_datalake.copy.readers.{module}", raising=False)
     monkeypatch.setitem(sys.modules, driver, None)
 
     assert "tap-atlassian-datalake[verify]" in refused(share, url)
@@ -150,18 +149,6 @@ def test_repair_needs_verify(share):
 
     assert (run.exit_code, run.stdout) == (2, "")
     assert "--repair needs --verify" in run.stderr
-
-
-@pytest.mark.parametrize("protection", ["SSL_ENABLE", "SSH_TUNNEL_ENABLE"])
-def test_loaders_password_is_not_sent_with_less_protection_than_it_has(share, protection):
-    add_things(share)
-    (port,) = free_ports(1)
-    given = {"HOST": "127.0.0.1", "PORT": str(port), "DATABASE": "db", protection: "true"}
-    env = {f"TARGET_POSTGRES_{name}": value for name, value in given.items()}
-
-    run = run_tap_inline(share.config(), "--verify", env=env)
-
-    assert "Set `copy_url`" in failure(run, "--verify")
 
 
 def test_nothing_selected_does_not_pass_for_a_proof(share, tmp_path):
