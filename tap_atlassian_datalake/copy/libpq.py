@@ -131,27 +131,26 @@ def _loader_uses_tunnel() -> bool:
         enabled_in_object = json.loads(_loader_setting("ssh_tunnel") or "{}").get("enable")
     except (ValueError, AttributeError):
         enabled_in_object = True
-    return bool(enabled_in_object) or _is_on("ssh_tunnel_enable", default=False)
+    return bool(enabled_in_object) or _is_on("ssh_tunnel_enable")
 
 
 def _loader_tls() -> dict[str, str]:
-    """Translate the loader's TLS settings. Each applies unless its switch is set to false."""
-    mode, authority = _loader_setting("ssl_mode"), _loader_setting("ssl_certificate_authority")
-    certificate = _loader_setting("ssl_client_certificate")
-    tls: dict[str, str] = {}
-    if _is_on("ssl_enable", default=bool(mode or authority)):
-        tls |= {"sslmode": mode or "verify-full", "sslrootcert": authority}
-    if _is_on("ssl_client_certificate_enable", default=bool(certificate)):
-        tls |= {"sslcert": certificate, "sslkey": _loader_setting("ssl_client_private_key")}
+    """Translate the loader's TLS settings, with the loader's default for the mode."""
+    tls = {
+        "sslmode": _loader_setting("ssl_mode") or ("verify-full" if _is_on("ssl_enable") else ""),
+        "sslrootcert": _loader_setting("ssl_certificate_authority"),
+    }
+    if _is_on("ssl_client_certificate_enable"):
+        key = _loader_setting("ssl_client_private_key")
+        tls |= {"sslcert": _loader_setting("ssl_client_certificate"), "sslkey": key}
         # A key that lacks its PEM header is taken for a file's name, which an error may quote.
-        if not os.path.exists(tls["sslkey"]):  # noqa: PTH110 - Path.exists raises on a long name
-            keep_secret(tls["sslkey"])
+        if not os.path.exists(key):  # noqa: PTH110 - Path.exists raises on a long name
+            keep_secret(key)
     return {name: value for name, value in tls.items() if value}
 
 
-def _is_on(name: str, *, default: bool) -> bool:
-    value = _loader_setting(name).strip().lower()
-    return value not in {"false", "0", "no", "off"} if value else default
+def _is_on(name: str) -> bool:
+    return _loader_setting(name).strip().lower() not in {"", "false", "0", "no", "off"}
 
 
 def _loader_setting(name: str) -> str:
