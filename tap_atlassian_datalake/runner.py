@@ -28,25 +28,31 @@ from tap_atlassian_datalake.singer.json_schema import nullable_outside
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.records import RecordSink
 from tap_atlassian_datalake.singer.state import StateWriter
-from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.events import Event
 from tap_atlassian_datalake.sync.extract import extract
-from tap_atlassian_datalake.sync.job import Job, TableJob, runnable
-from tap_atlassian_datalake.sync.plan import Mode, plan_read, uses_ledger
-from tap_atlassian_datalake.sync.scan import Source, TableScan, open_scan
+from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
+from tap_atlassian_datalake.sync.plan import Mode, uses_ledger
+from tap_atlassian_datalake.sync.prepare import (
+    Decision,
+    PreparedRead,
+    decide_and_begin,
+    open_tracker,
+    prepare,
+)
+from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
 from tap_atlassian_datalake.sync.workspaces import require_real_workspaces
 
 logger = logging.getLogger(__name__)
 
-# A longer file list waits for its turn, so that those held ahead stay small.
+# A longer file list waits for its turn, so that the lists in memory stay small.
 _LISTING_AHEAD_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
 class Runner:
-    """The one way to the target, for the command line and for the SDK's methods alike."""
+    """Runs a sync, for the command line and for the SDK's methods alike."""
 
     source: Source
     output: Output
@@ -77,7 +83,7 @@ class Runner:
             log_summary(stats, self.source.started_at)
             raise
         log_summary(stats, self.source.started_at)
-        return [each.error for each in stats.values() if each.error]
+        return [table.error for table in stats.values() if table.error]
 
     def write_schemas(self, job: TableJob) -> None:
         """Write a SCHEMA for each of the table's aliases."""
@@ -89,14 +95,15 @@ class Runner:
             self.output.write_message(SchemaMessage(stream.alias, schema, list(stream.key), cursor))
 
     def _sync_in_turn(self, jobs: Sequence[Job], stats: dict[str, Stats]) -> None:
+        self._check_workspaces([job for job in jobs if isinstance(job, TableJob)])
+        decisions = [self._decide(job) if isinstance(job, TableJob) else job for job in jobs]
+        if not self.sample:
+            self._write_opening_state([d for d in decisions if isinstance(d, Decision)])
         parallel = self.source.settings.max_parallel_api_calls
-        sound = [job for job in jobs if isinstance(job, TableJob)]
-        self._check_workspaces(sound)
-        written = self._write_opening_state(sound)
         try:
-            with ReadAhead(self._open_ahead, jobs, parallel) as opened:
-                for job, scan in opened:
-                    self._sync(job, written.get(job.name, job.saved), scan.result, stats[job.name])
+            with ReadAhead(_prepare_early, decisions, parallel) as ahead:
+                for job, (decision, early) in zip(jobs, ahead, strict=True):
+                    self._sync(job.name, decision, early.result, stats[job.name])
         except BaseException:
             # If the output is gone too, the first failure is still the one to report.
             with suppress(OutputError):
@@ -104,34 +111,43 @@ class Runner:
             raise
         self.state.flush()
 
-    def _open_ahead(self, job: Job) -> TableScan | None:
-        """List an increment's files early: on a quiet run, waiting for them is all the work."""
-        source, job = self.source, runnable(job)
-        plan = plan_read(job.saved, job.spec, source.settings, source.started_at)
-        if plan.mode is Mode.INCREMENTAL:
-            with suppress(LongListingError):
-                return open_scan(source, job.spec, job.saved, most_bytes=_LISTING_AHEAD_BYTES)
-        return None
+    def _decide(self, job: TableJob) -> Decision:
+        with working_on(job.name):
+            return decide_and_begin(self.source, job, open_tracker(self.source, job))
+
+    def _write_opening_state(self, decisions: Sequence[Decision]) -> None:
+        """Record every change of scope or ledger in one STATE, since each repeats all bookmarks."""
+        changed = {}
+        for decision in decisions:
+            job, plan = decision.job, decision.plan
+            start = decision.tracker.commit(plan.start)
+            # With no key, an unfinished read becomes a whole one, so it must not begin early.
+            may_begin = plan.mode is Mode.WHOLE or not job.spec.appends
+            if may_begin and start.needs_state_before_rows(job.saved):
+                changed[job.name] = start
+        if changed:
+            self.state.write(changed)
 
     def _sync(
-        self, job: Job, written: Bookmark, opened: Callable[[], TableScan | None], stats: Stats
+        self,
+        name: str,
+        decision: Decision | FailedTable,
+        prepared_early: Callable[[], PreparedRead | None],
+        stats: Stats,
     ) -> None:
         stats.status = "stopped"
         # Messages that go to the terminal too would run into the bar.
-        progress = showing_progress(job.name, stats, allow_bar=not is_terminal(sys.stdout))
+        progress = showing_progress(name, stats, allow_bar=not is_terminal(sys.stdout))
         try:
-            with (
-                progress,
-                self.log.timing(job.name),
-                working_on(job.name),
-                metrics.sync_timer(job.name),
-            ):
-                job = runnable(job)
-                self.write_schemas(job)
-                self._deliver(job, extract(self.source, job, written, stats, opened()), stats)
+            with progress, self.log.timing(name), working_on(name), metrics.sync_timer(name):
+                if isinstance(decision, FailedTable):
+                    raise decision.error
+                self.write_schemas(decision.job)
+                prepared = prepared_early() or prepare(decision)
+                self._deliver(decision.job, extract(prepared, stats), stats)
         except TableError as error:
             stats.status, stats.error = "failed", error
-            logger.error("%s failed: %s", job.name, error)  # noqa: TRY400
+            logger.error("%s failed: %s", name, error)  # noqa: TRY400
         else:
             stats.status = "sampled" if self.sample else "succeeded"
 
@@ -166,16 +182,10 @@ class Runner:
             tables = chain((job.spec for job in jobs), rest)
             require_real_workspaces(self.source, (job.saved for job in jobs), tables)
 
-    def _write_opening_state(self, jobs: Sequence[TableJob]) -> dict[str, Bookmark]:
-        """Record every change of scope in one STATE, since each repeats all the bookmarks."""
-        written = {job.name: job.saved for job in jobs}
-        for job in () if self.sample else jobs:
-            plan = plan_read(job.saved, job.spec, self.source.settings, self.source.started_at)
-            # With no key, an unfinished read becomes a whole one, so do not call it begun early.
-            if plan.departs_from(job.saved) and (plan.mode is Mode.WHOLE or not job.spec.appends):
-                written[job.name] = plan.start
-        if changed := {
-            job.name: written[job.name] for job in jobs if written[job.name] is not job.saved
-        }:
-            self.state.write(changed)
-        return written
+
+def _prepare_early(decision: Decision | FailedTable) -> PreparedRead | None:
+    """List an increment's files before its turn, since a quiet run does little else but wait."""
+    if isinstance(decision, Decision) and decision.plan.mode is Mode.INCREMENTAL:
+        with suppress(LongListingError):
+            return prepare(decision, most_bytes=_LISTING_AHEAD_BYTES)
+    return None

@@ -160,7 +160,7 @@ class TapAtlassianDatalake(Tap):
     @cached_property
     def runner(self) -> Runner:
         """The run's connection to the target."""
-        state = StateWriter(self.output, cast("dict[str, Any]", self.state))
+        state = StateWriter(self.output, cast("dict[str, Any]", self.state), self._bookmarks)
         batches = self.config.get("batch_config")
         batches = batches and BatchSettings.from_config(batches)
         return Runner(self.source, self.output, state, batches, self.run_log)

@@ -105,16 +105,37 @@ def test_only_sharing_imports_the_client_or_speaks_http():
 
 
 def test_only_the_tap_imports_the_sdk_stream():
-    prefix = f"{PACKAGE}.singer.stream."
-    users = {m for m in MODULES if any(f"{n}.".startswith(prefix) for n in imports_of(m))}
+    assert importers_of("singer.stream") == {"tap.py"}
 
-    assert users == {"tap.py"}
+
+def importers_of(module):
+    prefix = f"{PACKAGE}.{module}."
+    return {m for m in MODULES if any(f"{name}.".startswith(prefix) for name in imports_of(m))}
+
+
+def test_the_ledger_is_seen_only_as_a_tracker():
+    outside = {m for m in importers_of("sync.ledger") if not m.startswith("sync/ledger/")}
+    imported = {name for name in imports_of("sync/prepare.py") if ".ledger" in name}
+
+    assert outside == {"sync/prepare.py"}
+    assert imported == {f"{PACKAGE}.sync.ledger.LedgerTracker"}
+
+
+def test_reads_are_planned_in_one_place():
+    # `scan.py` plans the reports' scans of a whole table, which use no state.
+    assert importers_of("sync.plan.plan_read") == {"sync/prepare.py", "sync/scan.py"}
+
+
+def test_rows_are_hashed_in_one_place():
+    calls_polars = {m for m, tree in MODULES.items() if "hash_rows" in names_used_by(tree)}
+
+    assert calls_polars == {"sync/hashing.py"}
 
 
 def test_planning_imports_nothing_that_does_io():
     allowed = ("sync.bookmark", "sync.reasons", "sync.columns", "sync.spec", "sharing.protocol")
-    allowed += ("parsing", "settings")
-    for module in ("sync/plan.py", "sync/reasons.py"):
+    allowed += ("sync.plan", "parsing", "settings")
+    for module in ("sync/plan.py", "sync/advance.py", "sync/reasons.py"):
         ours = [name.partition(".")[2] for name in imports_of(module) if name.startswith(PACKAGE)]
         assert [name for name in ours if not name.startswith(allowed)] == []
 

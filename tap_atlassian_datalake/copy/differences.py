@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyroaring import BitMap64
 
-from tap_atlassian_datalake.sync.duplicates.spill import HashSpill, Records
-
-Mask = NDArray[np.bool_]
+from tap_atlassian_datalake.sync.hashing import Mask, hash_rows
+from tap_atlassian_datalake.sync.spill import Records, RecordSpill
 
 
 @dataclass
@@ -32,7 +30,7 @@ class Differences:
     copy_repeats_keys: bool = False
 
 
-class RowHashes(HashSpill):
+class RowHashes(RecordSpill):
     """Both sides' rows. With no key, a row is its own key, and each repeat of it counts."""
 
     def __init__(self, key: Sequence[str], columns: Sequence[str]) -> None:
@@ -58,14 +56,12 @@ class RowHashes(HashSpill):
         `in_copy` gives the side, and `deleted` a tombstone. A difference is not counted as one
         if its row is `pending`, and not at all if it is `optional`.
         """
-        import polars as pl
-
-        # polars would take a name such as `*` for a pattern.
-        frame = pl.DataFrame(spelled.rename_columns([str(at) for at in range(len(self._columns))]))
         records = np.zeros(spelled.num_rows, self._record)
-        cells, keys = frame.select(pl.all().hash()), frame[:, self._key or slice(None)]
-        records["hash"], records["check"] = (keys.hash_rows(seed).to_numpy() for seed in (1, 2))
-        records["content"], records["cells"] = cells.hash_rows().to_numpy(), cells.to_numpy()
+        keys = [spelled.column(at) for at in self._key] or spelled.columns
+        records["hash"], records["check"] = hash_rows(keys, seed=1), hash_rows(keys, seed=2)
+        cells = [hash_rows([column]) for column in spelled.columns]
+        records["content"] = hash_rows(list(map(pa.array, cells)))
+        records["cells"] = np.stack(cells, axis=1)
         records["position"] = np.arange(first_position, first_position + len(records))
         for name, mark in marks.items():
             records[name] = mark

@@ -1,103 +1,78 @@
-"""Which differences are changes in the share that the next ordinary run will send."""
+"""Tells which differences between share and copy are changes that the next run will send."""
 
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tap_atlassian_datalake.copy.differences import Mask
-from tap_atlassian_datalake.parsing import shifted
-from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync import reasons
-from tap_atlassian_datalake.sync.bookmark import Bookmark
-from tap_atlassian_datalake.sync.ledger import Changes, DamagedLedgerError, TableLedger
-from tap_atlassian_datalake.sync.plan import Mode, plan_read, uses_ledger
-from tap_atlassian_datalake.sync.spec import FILTERED, StreamSpec
+from tap_atlassian_datalake.sync.hashing import Mask
+from tap_atlassian_datalake.sync.job import TableJob
+from tap_atlassian_datalake.sync.plan import LedgerStatus
+from tap_atlassian_datalake.sync.prepare import decide, open_tracker
+from tap_atlassian_datalake.sync.scan import Source
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Increment:
-    """What has come into the share since a bookmark.
+class NextRun:
+    """The next run's plan for a table, which says what it reads, and its tracker.
 
-    A whole read that is due sends older rows too, but a difference in those is damage.
+    Only the plan's increment can be pending. A whole read that is due sends older rows too, but
+    a difference in one of those is damage.
     """
 
-    since: datetime | None = None
-    delivered: frozenset[str] = frozenset()
-
-
-class NextRun:
-    """State gives the rows that it will read, and the ledger those of them that it will send."""
-
-    def __init__(
-        self, spec: StreamSpec, settings: Settings, saved: Bookmark, now: datetime
-    ) -> None:
-        self._spec, self._activates = spec, settings.emit_activate_version_messages
-        self._resources = ExitStack()
-        self.ledger = TableLedger(settings, spec, now) if uses_ledger(spec, settings) else None
-        self.has_state = bool(saved.scope or saved.cursor.value)
-        self._changes: dict[str, Changes] = {}
-        self._increment = _since_state(spec, settings, saved, now) if self.has_state else None
-        if self.ledger and self.ledger.open_for_report(saved.ledger if self.has_state else None):
-            self._changes = self._resources.enter_context(self.ledger.comparing())
-            if not self.has_state:
-                bookmark = self.ledger.bookmark if spec.cursor else None
-                self._increment = _Increment(bookmark and shifted(bookmark, -settings.lookback))
-        self.is_known = self.has_state or bool(self._changes)
+    def __init__(self, source: Source, job: TableJob) -> None:
+        self.has_state = bool(job.saved.scope or job.saved.cursor.value)
+        self.tracker = open_tracker(source, job)
+        stored = [] if self.has_state else self.tracker.stored_bookmarks()
+        if stored:
+            job = replace(job, saved=stored[0])
+            self.tracker = open_tracker(source, job)
+        # Whether anything says how far the copy has been loaded, and whether that is a guess.
+        self.is_known, self.is_ambiguous = self.has_state or bool(stored), len(stored) > 1
+        decision = decide(source, job, self.tracker)
+        self.plan = decision.plan
+        self._knows_keys = decision.ledger_status not in {LedgerStatus.NONE, LedgerStatus.MISSING}
+        self._spec, self._increment = job.spec, self.plan.increment
 
     def close(self) -> None:
-        """Give back the ledger's memory and temporary disk."""
-        self._resources.close()
+        """Free the tracker's memory and temporary disk."""
+        self.tracker.close()
 
-    def reads(self, file: SharedFile | None, stamps: pa.Array) -> pa.Array:
-        """Tell which of a file's rows are new."""
-        new = self._increment
-        if not (new and file and file.digest not in new.delivered and file.may_hold(new.since)):
+    def reads(self, file: SharedFile, stamps: pa.Array) -> pa.Array:
+        """Tell which of a file's rows are in the increment."""
+        increment = self._increment
+        if not increment or file.digest in increment.files or not file.may_hold(increment.since):
             return pa.repeat(value=False, size=len(stamps))
-        return stamped_from(new.since, stamps)
+        return stamped_from(increment.since, stamps)
 
-    def sends(self, alias: str, mapped: pa.RecordBatch) -> Mask | bool:
-        """Tell which of the rows that it reads will reach the target."""
-        if alias in self._changes:
-            return self._ask(self._changes[alias].would_send, mapped)
-        # Without a ledger, no increment deletes a row that has stopped passing a filter.
-        return FILTERED not in mapped.schema.names or ~np.asarray(mapped[FILTERED])
+    def sends(self, alias: str, rows: pa.RecordBatch) -> Mask:
+        """Tell which of the increment's rows will reach the target."""
+        try:
+            return self.tracker.would_send(alias, rows)
+        except DamagedLedgerError as error:
+            return self._nothing_is_pending(error, rows)
 
     def deletes(self, alias: str, keys: pa.RecordBatch, *, target_activates: bool) -> Mask:
-        """Tell which of the keys that the share lacks will be removed."""
+        """Tell which of the keys that the share lacks will be removed from the target."""
         if self._spec.cursor or not self._increment:
             return np.zeros(keys.num_rows, bool)
-        if alias in self._changes:
-            return self._ask(self._changes[alias].holds, keys)
-        return np.full(keys.num_rows, self._activates and target_activates)
-
-    def _ask(self, question: Callable[[pa.RecordBatch], Mask], rows: pa.RecordBatch) -> Mask:
+        if not self._knows_keys:
+            return np.full(keys.num_rows, bool(self.plan.start.activation) and target_activates)
         try:
-            return question(rows)
+            return self.tracker.is_live_in_target(alias, keys)
         except DamagedLedgerError as error:
-            logger.warning("%s: the ledger cannot tell what is pending: %s", self._spec.name, error)
-            self._increment = None
-            return np.zeros(rows.num_rows, bool)
+            return self._nothing_is_pending(error, keys)
 
-
-def _since_state(
-    spec: StreamSpec, settings: Settings, saved: Bookmark, now: datetime
-) -> _Increment | None:
-    plan = plan_read(saved, spec, settings, now)
-    if plan.mode in {Mode.INCREMENTAL, Mode.RESUMED}:
-        return _Increment(plan.lower_bound, plan.start.delivered.files)
-    if spec.cursor is None:
-        return None if reasons.is_unchanged(saved, spec) else _Increment()
-    since = plan.start.delivered.since
-    return _Increment(since, saved.delivered.files) if since else None
+    def _nothing_is_pending(self, error: DamagedLedgerError, rows: pa.RecordBatch) -> Mask:
+        logger.warning("%s: the ledger cannot tell what is pending: %s", self._spec.name, error)
+        self._increment = None
+        return np.zeros(rows.num_rows, bool)
 
 
 def stamped_from(bound: datetime | None, stamps: pa.Array) -> pa.Array:

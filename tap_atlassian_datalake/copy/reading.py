@@ -44,14 +44,14 @@ def read_both(
 
 def _as_sent_in_turn(
     scan: TableScan, stats: Stats
-) -> Generator[tuple[SharedFile | None, pa.RecordBatch], None, None]:
+) -> Generator[tuple[SharedFile, pa.RecordBatch], None, None]:
     """As in a sync, the last row of each key is its newest."""
     with closing(DuplicateCheck()) as duplicates:
         for file, parts in scan.read_planned(stats):
             for part in duplicates.watch(scan, file, parts):
                 stats.rows += part.batch.num_rows
                 yield file, part.batch
-        yield from ((None, batch) for batch in duplicates.rows_to_resend(scan))
+        yield from duplicates.rows_to_resend(scan)
 
 
 def _add(

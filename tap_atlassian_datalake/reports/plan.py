@@ -1,7 +1,7 @@
 """`--plan`: what the next run would read, found from file lists alone."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -9,10 +9,10 @@ from functools import partial
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync.extract import KEYS_IN_DOUBT, open_ledger
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.ledger import DamagedLedgerError
-from tap_atlassian_datalake.sync.scan import Source, open_scan
+from tap_atlassian_datalake.sync.prepare import decide, open_tracker, prepare
+from tap_atlassian_datalake.sync.scan import Source
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 _NO_STATE = (
     "No stream has a bookmark. `meltano invoke` does not look up a pipeline's state: "
@@ -48,14 +48,11 @@ def plan(jobs: Sequence[Job], source: Source) -> Report:
 
 
 def _fill(source: Source, job: TableJob, row: PlanRow) -> None:
-    ledger, saved = open_ledger(source, job)
-    scan = open_scan(
-        source, job.spec, saved, whole=KEYS_IN_DOUBT if ledger and ledger.in_doubt else None
-    )
-    if ledger:
-        with suppress(DamagedLedgerError), ledger.comparing() as changes:
-            known = changes.values() if scan.plan.start.ledger else ()
-            row.ledger_rows = sum(each.count_held() for each in known)
+    with closing(open_tracker(source, job)) as tracker:
+        scan = prepare(decide(source, job, tracker)).scan
+        if scan.plan.has_ledger:
+            with suppress(DamagedLedgerError):
+                row.ledger_rows = tracker.count_live_rows() if scan.plan.start.ledger else 0
     files, row.files_skipped = scan.files.to_read, scan.files.listed - len(scan.files.to_read)
     row.mode, row.reason = scan.plan.mode.value, scan.plan.reason
     row.lower_bound = scan.plan.lower_bound

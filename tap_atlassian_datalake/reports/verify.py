@@ -112,9 +112,9 @@ class _Verifier:
     def _compare(self, job: TableJob, scan: TableScan) -> list[VerifyRow]:
         spec, settings, stats = scan.spec, self._source.settings, Stats()
         with ExitStack() as stack, showing_progress(job.name, stats):
-            next_run = NextRun(spec, settings, job.saved, self._source.started_at)
+            next_run = NextRun(self._source, replace(job, spec=spec))
             stack.callback(next_run.close)
-            ignored, comparisons = settings.ledger_ignores if next_run.ledger else (), []
+            ignored, comparisons = settings.ledger_ignores if next_run.plan.has_ledger else (), []
             for table in (CopyTable(self._database, spec, each, ignored) for each in spec.maps):
                 each = Comparison(table, next_run, is_shared=self._streams_by_table[table.name] > 1)
                 comparisons.append(stack.enter_context(closing(each)))
@@ -123,7 +123,7 @@ class _Verifier:
 
     def _row(self, spec: StreamSpec, comparison: Comparison) -> VerifyRow:
         comparison.finish()
-        table, found, ledger = comparison.table, comparison.found, comparison.next_run.ledger
+        table, found, next_run = comparison.table, comparison.found, comparison.next_run
         row = VerifyRow(
             spec.name,
             shared_table=str(spec.table),
@@ -145,9 +145,12 @@ class _Verifier:
             advice = "Run --verify --repair."
             if found.copy_repeats_keys:
                 advice = "It repeats keys, so drop the table and run with --full-refresh."
-            elif self._repair and ledger:
-                row.repaired = ledger.doubt(table.stream.alias, comparison.keys_to_repair())
-                advice = f"The next run sends or deletes {layout.counted(row.repaired, 'key')}."
+            elif self._repair and next_run.plan.has_ledger:
+                keys = comparison.keys_to_repair()
+                row.repaired = next_run.tracker.mark_for_resend(table.stream.alias, keys)
+                advice = (
+                    f"The next run sends or deletes {layout.counted(row.repaired or 0, 'key')}."
+                )
             elif self._repair:
                 advice = "With no ledger, only --full-refresh repairs it."
             row.error = f"the copy has {counts}. {advice}"
@@ -159,7 +162,6 @@ class _Verifier:
 def _caveats(row: VerifyRow, comparison: Comparison, *, has_start_date: bool) -> list[str]:
     next_run, table = comparison.next_run, comparison.table
     wrong = (row.missing or 0) + (row.extra or 0) + (row.different or 0)
-    ledgers = next_run.ledger.in_folder if next_run.ledger else ()
     caveats = {
         "The table is not in the copy. Check `copy_url` and `copy_schema`": not table.exists,
         "A column that a map computes compares only if it is the same in every run, and is text or "
@@ -168,7 +170,7 @@ def _caveats(row: VerifyRow, comparison: Comparison, *, has_start_date: bool) ->
             wrong and not next_run.is_known
         ),
         "The newest of several ledgers says what is pending. For another state's, pass --state": (
-            wrong and not next_run.has_state and len(ledgers) > 1
+            wrong and next_run.is_ambiguous
         ),
         "Several streams load the table, so a row that none of them has goes unnoticed": (
             comparison.is_shared
@@ -180,7 +182,7 @@ def _caveats(row: VerifyRow, comparison: Comparison, *, has_start_date: bool) ->
             row.extra and has_start_date
         ),
         "With no ledger, this target keeps extra rows. Drop the table before you reload it": (
-            row.extra and not (next_run.ledger or table.database.activates)
+            row.extra and not (next_run.plan.has_ledger or table.database.activates)
         ),
     }
     return [caveat for caveat, holds in caveats.items() if holds]

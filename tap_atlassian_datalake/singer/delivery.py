@@ -31,7 +31,7 @@ class Sink(Protocol):
 
 @dataclass
 class Delivery:
-    """One stream's way to the target. STATE never precedes the rows that it covers."""
+    """Writes one stream's events as messages. STATE never precedes the rows that it covers."""
 
     stream: str
     sinks: Mapping[str, Sink]
@@ -39,6 +39,7 @@ class Delivery:
     state: StateWriter
     stats: Stats
     counter: Counter
+    # The newest checkpoint whose rows a sink still buffers, and the newest one offered as STATE.
     _waiting: Checkpoint | None = None
     _last: Checkpoint | None = None
 
@@ -77,7 +78,7 @@ class Delivery:
             case Rows(alias, batch) if batch.num_rows:
                 if self.sinks[alias].write(event) and self._waiting:
                     self._flush(but=alias)
-                    self._release()
+                    self._offer_checkpoint()
                 self.stats.rows += batch.num_rows
                 self.stats.deletes += event.tombstones
                 self.counter.increment(batch.num_rows)
@@ -85,23 +86,23 @@ class Delivery:
                 self._flush()
                 for alias in self.sinks:
                     self.output.write_message(ActivateVersionMessage(alias, version))
-            case Checkpoint(urgent=urgent):
-                if urgent:
+            case Checkpoint():
+                if self.state.is_urgent(self.stream, event):
                     self._flush()
                 self._waiting = event
                 if not any(sink.holds_rows for sink in self.sinks.values()):
-                    self._release()
+                    self._offer_checkpoint()
 
     def _finish(self) -> None:
         with self.output.stop.deferred():
             self._flush()
-            self._release()
+            self._offer_checkpoint()
 
     def _flush(self, but: str | None = None) -> None:
         for alias in self.sinks.keys() - {but}:
             self.sinks[alias].flush()
 
-    def _release(self) -> None:
+    def _offer_checkpoint(self) -> None:
         if self._waiting:
             self._last, self._waiting = self._waiting, None
             self.state.offer(self.stream, self._last)

@@ -8,6 +8,7 @@ from singer_sdk.singerlib import RecordMessage, SchemaMessage
 from tap_atlassian_datalake.errors import SettingsError
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.state import StateWriter
+from tap_atlassian_datalake.sync.spec import table_name
 
 NAME = "sync_runs"
 KEY = ("run_id", "stream")
@@ -37,7 +38,7 @@ SCHEMA = {
 
 def require_free_name(streams: Iterable[str]) -> None:
     """Refuse a table or an alias that would be loaded into the log's table."""
-    if any(name.rpartition("-")[2].lower() == NAME for name in streams):
+    if any(table_name(name).lower() == NAME for name in streams):
         raise SettingsError(
             f"`run_log` adds the stream {NAME}, and a table or an alias has that name. "
             "Change `stream_naming` or the alias, or turn `run_log` off."

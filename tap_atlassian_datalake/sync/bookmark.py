@@ -1,4 +1,7 @@
-"""What state remembers about one stream. `plan` changes it, and `state_format` writes it."""
+"""What state remembers about one stream.
+
+`plan` and `advance` change these values, and `state_format` reads and writes them.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,9 +18,9 @@ class Cursor:
 
 @dataclass(frozen=True)
 class Scope:
-    """What the target's copy was made from. A change calls for a whole read."""
+    """The table and the settings from which the copy was made. A change calls for a whole read."""
 
-    # Stands for the server, share, schema and name. Format 1 did not hold it.
+    # A digest of the server, share, schema and name. State of format 1 does not have it.
     table_address: str | None = None
     table_id: str | None = None
     key: tuple[str, ...] = ()
@@ -47,6 +50,7 @@ class Activation:
     version: int
     # True once a read with no lower bound has finished under it. Only then may it be activated.
     complete: bool = False
+    # True if rows have been sent that the next activation must remove.
     due: bool = False
 
 
@@ -78,7 +82,7 @@ class History:
     synced_at: datetime | None = None
     whole_read_at: datetime | None = None
     delta_version: int | None = None
-    # Stands for a full table's files: a view's can change while its Delta version stays.
+    # A digest of a full-table stream's files. A view's can change while its Delta version stays.
     file_list: str | None = None
     # As of the last whole read.
     live_rows: int | None = None
@@ -99,8 +103,13 @@ class Bookmark:
     unfinished: UnfinishedRead | None = None
     history: History = field(default_factory=History)
     columns: tuple[TargetColumn, ...] = ()
-    # For each alias, its ledger and how much of that the target has taken.
+    # For each alias, `<ledger>/<sequence number>`: the target has loaded the writes up to there.
     ledger: tuple[str, ...] = ()
+
+    @property
+    def activation_version(self) -> int | None:
+        """The activation version that live rows carry, if they carry any."""
+        return self.activation.version if self.activation else None
 
     @property
     def in_whole_read(self) -> bool:
@@ -109,7 +118,22 @@ class Bookmark:
 
     @property
     def reads_every_row(self) -> bool:
-        """Whether that read has no lower bound, so that a row which it lacks has left."""
+        """Whether a whole read with no lower bound has begun. A row that it lacks has left."""
         return (
             self.unfinished is not None and self.in_whole_read and not self.unfinished.lower_bound
         )
+
+    def needs_state_before_rows(self, written: "Bookmark") -> bool:
+        """Tell whether the state that was last written would misdescribe this read's rows.
+
+        If the run were killed, the next would then resume under the wrong scope or ledger.
+        """
+
+        def terms(bookmark: Bookmark) -> object:
+            activates = bookmark.activation is not None
+            return bookmark.scope, bookmark.cursor.column, bookmark.delivered.since, activates
+
+        def ledgers(bookmark: Bookmark) -> set[str]:
+            return {position.partition("/")[0] for position in bookmark.ledger}
+
+        return terms(self) != terms(written) or not ledgers(written) <= ledgers(self)

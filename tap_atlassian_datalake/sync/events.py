@@ -1,7 +1,8 @@
-"""What a read hands to its consumer."""
+"""The events that a read yields, which `singer/delivery.py` turns into Singer messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import pyarrow as pa
 
@@ -30,14 +31,23 @@ class ActivateVersion:
     version: int
 
 
+class Timing(Enum):
+    """When a checkpoint is written as STATE. Each STATE repeats every bookmark, so most wait."""
+
+    WHEN_AFFORDABLE = auto()
+    # Before the read's rows, if the last STATE would misdescribe them.
+    START_OF_READ = auto()
+    # Before any further message.
+    NOW = auto()
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """State that covers every event before it."""
 
     # Built on demand: it lists every delivered file, and most checkpoints are never written.
     bookmark: Callable[[], Bookmark]
-    # True if it must reach the target before anything else does.
-    urgent: bool = False
+    timing: Timing = Timing.WHEN_AFFORDABLE
 
 
 Event = Rows | ActivateVersion | Checkpoint

@@ -1,74 +1,64 @@
-"""Reads one table until its copy is exact, planning again as often as that takes."""
+"""Reads one table until its copy is exact, which can take more than one pass."""
 
 import logging
 import time
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 
 from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
 from tap_atlassian_datalake.sharing import transport
-from tap_atlassian_datalake.sync import plan
-from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.duplicates import DuplicateCheck
 from tap_atlassian_datalake.sync.events import Event
-from tap_atlassian_datalake.sync.job import TableJob
-from tap_atlassian_datalake.sync.ledger import DamagedLedgerError, TableLedger
+from tap_atlassian_datalake.sync.plan import LedgerStatus
+from tap_atlassian_datalake.sync.prepare import PreparedRead, decide_and_begin, prepare
 from tap_atlassian_datalake.sync.read import Read
-from tap_atlassian_datalake.sync.scan import Source, TableScan, open_scan
 from tap_atlassian_datalake.sync.stats import Stats
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 logger = logging.getLogger(__name__)
 
-KEYS_IN_DOUBT = "the ledger has keys in doubt"
 
+def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None]:
+    """Yield the table's rows, activations and checkpoints.
 
-def open_ledger(source: Source, job: TableJob) -> tuple[TableLedger | None, Bookmark]:
-    """Give the table's ledger if it has one, and its bookmark less any ledger that is unsound."""
-    if not plan.uses_ledger(job.spec, source.settings):
-        if source.settings.ledger_path:
-            logger.warning("%s has no ledger, as it has no key of plain columns.", job.name)
-        return None, job.saved
-    ledger = TableLedger(source.settings, job.spec, source.started_at)
-    return ledger, job.saved if ledger.open(job.saved) else plan.with_ledger(job.saved, ())
-
-
-def extract(
-    source: Source, job: TableJob, written: Bookmark, stats: Stats, listed: TableScan | None
-) -> Generator[Event, None, None]:
-    """Yield rows, activations and checkpoints. `written` is the bookmark that STATE now holds."""
-    (ledger, saved), spec, fruitless_plans = open_ledger(source, job), job.spec, 0
-    scan = listed if listed and saved is job.saved else open_scan(source, spec, saved)
-    with closing(DuplicateCheck()) as duplicates:
+    Another pass is needed if the table moves under the read, if the ledger turns out to be
+    damaged, or if the read ends with keys still in doubt, which only a whole read can find.
+    """
+    source, tracker = prepared.scan.source, prepared.tracker
+    failed_passes = 0
+    with closing(DuplicateCheck()) as duplicates, closing(tracker):
         while True:
-            read, files_before, whole = (
-                Read(scan, duplicates, ledger, stats),
-                stats.files_read,
-                None,
-            )
+            read, spec = Read(prepared, duplicates, stats), prepared.scan.spec
+            files_read_before = stats.files_read
             try:
-                with closing(scan):
-                    yield from read.events(saved, written)
+                with closing(prepared.scan):
+                    yield from read.events()
             except (SnapshotMovedError, DamagedLedgerError) as error:
-                progressed = stats.files_read > files_before
+                progressed = stats.files_read > files_read_before
                 # A read that must start again has gained nothing from the files that it sent.
                 resumes = spec.cursor and not spec.appends and isinstance(error, SnapshotMovedError)
-                fruitless_plans = 1 if resumes and progressed else fruitless_plans + 1
-                if fruitless_plans > max(source.settings.max_retries, 1):
-                    raise TableError(
-                        f"{error} Planning again did not help (`max_retries`); run again later."
-                    ) from None
-                time.sleep(transport.FIRST_WAIT_SECONDS * (fruitless_plans - 1))
-                # With no key, an unfinished read becomes a whole one, so do not begin it early.
-                if progressed or not spec.appends:
-                    saved = read.checkpoint().bookmark()
-                if ledger and isinstance(error, DamagedLedgerError):
-                    ledger.give_up(error)
-                    saved = plan.with_ledger(saved, ())
+                failed_passes = 1 if resumes and progressed else failed_passes + 1
+                _wait_to_retry(error, failed_passes, source.settings.max_retries)
+                if isinstance(error, DamagedLedgerError):
+                    tracker.discard(error)
                 else:
                     logger.info("%s: %s Planning again on the newest snapshot.", spec.name, error)
+                # With no key, an unfinished read becomes a whole one, so it must not count as
+                # begun before it has sent a file.
+                has_begun = progressed or not spec.appends
             else:
-                if not (ledger and ledger.in_doubt):
+                if tracker.status is not LedgerStatus.HAS_KEYS_IN_DOUBT:
                     return
-                # Only a whole read can find their rows, or show that they have none.
-                saved, whole = read.checkpoint().bookmark(), KEYS_IN_DOUBT
-            scan = open_scan(source, scan.spec, saved, whole=whole)
+                has_begun = True
+            saved = read.checkpoint().bookmark() if has_begun else prepared.job.saved
+            job = replace(prepared.job, saved=saved)
+            prepared = prepare(decide_and_begin(source, job, tracker))
+
+
+def _wait_to_retry(error: Exception, failed_passes: int, max_retries: int) -> None:
+    if failed_passes > max(max_retries, 1):
+        raise TableError(
+            f"{error} Planning again did not help (`max_retries`); run again later."
+        ) from None
+    time.sleep(transport.FIRST_WAIT_SECONDS * (failed_passes - 1))

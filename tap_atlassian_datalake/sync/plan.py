@@ -1,13 +1,12 @@
-"""Every change of a bookmark, from the start of a read to its end. Nothing here does I/O."""
+"""Chooses how a table is read, from its state and its ledger's status. Nothing here does I/O."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from enum import Enum
+from enum import Enum, auto
 
 from tap_atlassian_datalake.parsing import EARLIEST, EPOCH, shifted
 from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.sharing.protocol import SharedFile, predicate_hint
+from tap_atlassian_datalake.sharing.protocol import predicate_hint
 from tap_atlassian_datalake.sync import reasons
 from tap_atlassian_datalake.sync.bookmark import (
     Activation,
@@ -21,10 +20,6 @@ from tap_atlassian_datalake.sync.bookmark import (
 from tap_atlassian_datalake.sync.columns import target_columns
 from tap_atlassian_datalake.sync.spec import StreamSpec, column_digest
 
-MAX_DELIVERED_FILES = 20_000
-# Activating it removes only the rows that have no activation version: the tombstones.
-LOWEST_ACTIVATION_VERSION = 1
-
 
 class Mode(str, Enum):
     """How a table is read."""
@@ -35,6 +30,22 @@ class Mode(str, Enum):
     SKIPPED = "skipped"
 
 
+class LedgerStatus(Enum):
+    """What a plan needs to know of a table's ledger."""
+
+    # The table is synced without one.
+    NONE = auto()
+    # State names none, or one that cannot be used. Every row is sent under a new ledger.
+    MISSING = auto()
+    # It says what the target has.
+    UP_TO_DATE = auto()
+    # Rows may have been sent that state does not cover. Their keys will be marked as in doubt.
+    # An increment usually reaches them all, so it is tried first.
+    NEEDS_RECOVERY = auto()
+    # Keys are marked as in doubt, and a whole read must send or delete them.
+    HAS_KEYS_IN_DOUBT = auto()
+
+
 @dataclass(frozen=True)
 class Plan:
     """One read of one table."""
@@ -42,8 +53,12 @@ class Plan:
     mode: Mode
     reason: str
     scope: Scope
-    # The stream's state as the read begins.
+    # The bookmark as the read begins. It names no ledger if the read must start a new one.
     start: Bookmark
+    has_ledger: bool
+    # What the read sends because the share has changed: the rows stamped from `since` on, in files
+    # other than `files`. A whole read sends more than that. None if nothing is known to be new.
+    increment: Delivered | None
 
     @property
     def lower_bound(self) -> datetime | None:
@@ -56,59 +71,36 @@ class Plan:
         column = self.start.cursor.column
         return predicate_hint(column, self.lower_bound) if column and self.lower_bound else None
 
-    def departs_from(self, written: Bookmark) -> bool:
-        """Tell whether this state would misdescribe the rows that the read sends."""
-
-        def terms(bookmark: Bookmark) -> object:
-            has = (bookmark.activation is not None, bool(bookmark.ledger))
-            return bookmark.scope, bookmark.cursor.column, bookmark.delivered.since, has
-
-        return terms(self.start) != terms(written)
-
 
 def plan_read(
-    saved: Bookmark,
-    spec: StreamSpec,
-    settings: Settings,
-    now: datetime,
-    *,
-    whole: str | None = None,
+    saved: Bookmark, spec: StreamSpec, settings: Settings, now: datetime, ledger: LedgerStatus
 ) -> Plan:
-    """Choose between a whole, an incremental and a resumed read, or none.
-
-    `whole` is a reason for a whole read that state cannot show.
-    """
-    has_ledger = uses_ledger(spec, settings)
-    scope = Scope(
-        table_address=spec.address,
-        table_id=spec.head.id,
-        key=spec.target_key,
-        columns=frozenset(map(column_digest, spec.column_paths())),
-        stream_map=spec.map_digest,
-        stream_map_order=spec.map_order,
-        start_date=settings.start_date if spec.cursor else None,
-        workspace_ids=settings.workspace_ids if spec.roles.workspace else (),
-        ledger_ignores=settings.ledger_ignores if has_ledger else (),
+    """Choose between a whole, an incremental and a resumed read, or skip the table."""
+    has_ledger = ledger is not LedgerStatus.NONE
+    if ledger in {LedgerStatus.NONE, LedgerStatus.MISSING}:
+        saved = replace(saved, ledger=())
+    scope = _scope(spec, settings, has_ledger=has_ledger)
+    reason = (
+        reasons.change_of_scope(saved, scope, spec, settings)
+        or _reason_in_the_ledger(ledger, saved)
+        or reasons.loss_of_track(saved, spec, settings, now)
     )
-    reason = reasons.change_of_scope(saved, scope, spec, settings) or whole
-    if has_ledger and not saved.ledger:
-        reason = reason or "state names no ledger"
-    reason = reason or reasons.loss_of_track(saved, spec, settings, now)
-    skips = has_ledger or settings.skip_unchanged_full_tables
-    if not (
-        reason or saved.unfinished or spec.cursor or (skips and reasons.is_unchanged(saved, spec))
-    ):
-        reason = "the stream is FULL_TABLE"
+    may_skip = (
+        ledger is LedgerStatus.UP_TO_DATE if has_ledger else settings.skip_unchanged_full_tables
+    )
     if reason:
-        mode, start = Mode.WHOLE, _begin_whole(saved, scope, spec, settings, now)
+        mode, start = Mode.WHOLE, _start_of_whole_read(saved, scope, spec, settings, now)
     elif saved.unfinished:
-        mode, start = Mode.RESUMED, _carry_on(saved, scope, settings, now)
+        mode, start = Mode.RESUMED, _start_of_increment(saved, scope, settings, now)
         reason = f"the last {saved.unfinished.kind} read did not finish"
     elif spec.cursor:
-        mode, start = Mode.INCREMENTAL, _carry_on(saved, scope, settings, now)
+        mode, start = Mode.INCREMENTAL, _start_of_increment(saved, scope, settings, now)
         reason = "the last read finished"
-    else:
+    elif may_skip and reasons.is_unchanged(saved, spec):
         mode, start, reason = Mode.SKIPPED, saved, "the table has not changed since its last read"
+    else:
+        mode, start = Mode.WHOLE, _start_of_whole_read(saved, scope, spec, settings, now)
+        reason = "the stream is FULL_TABLE"
     start = replace(
         start,
         cursor=Cursor(spec.cursor, start.cursor.value),
@@ -121,112 +113,74 @@ def plan_read(
             workspace_match=bool(scope.workspace_ids) or None,
         ),
         columns=target_columns(saved.columns, spec.maps),
-        ledger=start.ledger if has_ledger else (),
     )
-    return Plan(mode, reason, scope, start)
+    return Plan(mode, reason, scope, start, has_ledger, _increment(mode, saved, start, spec))
 
 
 def uses_ledger(spec: StreamSpec, settings: Settings) -> bool:
-    """A ledger needs a key, and one whose values it can write as text."""
-    types = (each.schema["properties"][name]["type"] for each in spec.maps for name in each.key)
-    is_nested = any("object" in kind or "array" in kind for kind in types)
+    """Tell whether a table is synced with a ledger, which needs a key that is not nested."""
+    key_types = (
+        stream.schema["properties"][name]["type"] for stream in spec.maps for name in stream.key
+    )
+    is_nested = any("object" in kind or "array" in kind for kind in key_types)
     return bool(settings.ledger_path and spec.maps) and not (spec.appends or is_nested)
 
 
-def activation_version(bookmark: Bookmark) -> int | None:
-    """Give the activation version that live rows carry, if they carry any."""
-    return bookmark.activation.version if bookmark.activation else None
+def look_back(value: datetime | None, settings: Settings, now: datetime) -> datetime | None:
+    """Give the lower bound of an increment that starts from this bookmark value."""
+    return value and shifted(min(value, now), -settings.lookback)
 
 
-def after_rows(bookmark: Bookmark, newest_stamp: datetime | None, live_rows: int) -> Bookmark:
-    """Note how far a read has come."""
-    if (read := bookmark.unfinished) is None:
-        return bookmark
-    newest = max(filter(None, (newest_stamp, read.newest_stamp)), default=None)
-    read = replace(read, newest_stamp=newest, live_rows=read.live_rows + live_rows)
-    return replace(bookmark, unfinished=read)
-
-
-def before_tombstones(bookmark: Bookmark) -> Bookmark:
-    """Owe the activation that makes a target remove them."""
-    return replace(
-        bookmark, activation=bookmark.activation and replace(bookmark.activation, due=True)
+def _scope(spec: StreamSpec, settings: Settings, *, has_ledger: bool) -> Scope:
+    return Scope(
+        table_address=spec.address,
+        table_id=spec.head.id,
+        key=spec.target_key,
+        columns=frozenset(map(column_digest, spec.column_paths())),
+        stream_map=spec.map_digest,
+        stream_map_order=spec.map_order,
+        start_date=settings.start_date if spec.cursor else None,
+        workspace_ids=settings.workspace_ids if spec.roles.workspace else (),
+        ledger_ignores=settings.ledger_ignores if has_ledger else (),
     )
 
 
-def after_files(bookmark: Bookmark, digests: Iterable[str], *, duplicates: bool) -> Bookmark:
-    """List the files that have been sent."""
-    history = bookmark.history
-    return replace(
-        bookmark,
-        delivered=Delivered(frozenset(digests), bookmark.delivered.since),
-        history=replace(history, has_duplicates=history.has_duplicates or duplicates),
-    )
+def _reason_in_the_ledger(ledger: LedgerStatus, saved: Bookmark) -> str | None:
+    if ledger is LedgerStatus.MISSING:
+        return "state names no ledger"
+    # An unfinished read is resumed first, since it may yet reach those keys.
+    if ledger is LedgerStatus.HAS_KEYS_IN_DOUBT and not saved.unfinished:
+        return "the ledger has keys in doubt"
+    return None
 
 
-def with_ledger(bookmark: Bookmark, positions: tuple[str, ...]) -> Bookmark:
-    """Vouch for each ledger up to here. With none, the next read sends every row."""
-    return replace(bookmark, ledger=positions)
-
-
-def finish_read(
-    bookmark: Bookmark, files: Sequence[SharedFile], settings: Settings, now: datetime
-) -> tuple[Bookmark, int | None]:
-    """Give the state after the last of these files, and the version to activate before it."""
-    if (read := bookmark.unfinished) is None:
-        return bookmark, None
-    column, value, history = bookmark.cursor.column, bookmark.cursor.value, bookmark.history
-    if column and read.newest_stamp:
-        value = max(min(read.newest_stamp, now), value or EARLIEST)
-    since = _look_back(value, settings, now)
-    listed_again = [file for file in files if column and file.may_hold(since)]
-    largest = sorted(listed_again, key=lambda file: file.size, reverse=True)[:MAX_DELIVERED_FILES]
-    if bookmark.in_whole_read:
-        history = replace(history, whole_read_at=read.started_at, live_rows=read.live_rows)
-    activation, to_activate = bookmark.activation, None
-    if activation and activation.due and (activation.complete or bookmark.reads_every_row):
-        # After a restore, live rows carry an older version, which the current one would remove.
-        is_lowest = activation.complete and settings.tombstone_activation == "lowest"
-        to_activate = LOWEST_ACTIVATION_VERSION if is_lowest else activation.version
-        activation = Activation(activation.version, complete=True)
-    done = replace(
-        bookmark,
-        cursor=Cursor(column, value),
-        activation=activation,
-        delivered=Delivered(frozenset(file.digest for file in largest), since),
-        unfinished=None,
-        history=replace(history, synced_at=now),
-    )
-    return done, to_activate
-
-
-def _begin_whole(
+def _start_of_whole_read(
     saved: Bookmark, scope: Scope, spec: StreamSpec, settings: Settings, now: datetime
 ) -> Bookmark:
     value, history = saved.cursor.value, saved.history
-    is_ours = spec.cursor and saved.cursor.column in {None, spec.cursor}
-    if (
-        not is_ours
-        or reasons.replacement(saved, spec)
-        or (value or now) > now + reasons.CLOCK_TOLERANCE
-    ):
+    has_same_cursor = spec.cursor and saved.cursor.column in {None, spec.cursor}
+    is_in_future = (value or now) > now + reasons.CLOCK_TOLERANCE
+    if not has_same_cursor or is_in_future or reasons.replacement(saved, spec):
         value = None
     # Rows that the ledger holds back keep their activation version. So a read either keeps both
-    # the ledger and that version, or sends every row under a new one.
-    keeps = uses_ledger(spec, settings) and reasons.ledger_still_applies(saved, scope, settings)
+    # the ledger and that version, or sends every row under a new ledger and a new version.
+    keeps_ledger = reasons.ledger_still_applies(saved, scope, settings)
     renewed = Activation(_new_activation_version(saved, now), due=True)
     return Bookmark(
         Cursor(value=value),
-        activation=saved.activation if keeps else renewed,
-        delivered=Delivered(since=_look_back(value, settings, now)),
+        activation=saved.activation if keeps_ledger else renewed,
+        delivered=Delivered(since=look_back(value, settings, now)),
         unfinished=UnfinishedRead("whole", scope.start_date, now),
         history=History(history.synced_at, history.whole_read_at, live_rows=history.live_rows),
-        ledger=saved.ledger if keeps else (),
+        ledger=saved.ledger if keeps_ledger else (),
     )
 
 
-def _carry_on(saved: Bookmark, scope: Scope, settings: Settings, now: datetime) -> Bookmark:
-    since = _look_back(saved.cursor.value, settings, now)
+def _start_of_increment(
+    saved: Bookmark, scope: Scope, settings: Settings, now: datetime
+) -> Bookmark:
+    """Begin an incremental read, or go on with the unfinished read of either kind."""
+    since = look_back(saved.cursor.value, settings, now)
     bound = max(filter(None, (since, scope.start_date)), default=None)
     read = saved.unfinished or UnfinishedRead("incremental", bound)
     bound = read.lower_bound and min(read.lower_bound, bound or read.lower_bound)
@@ -240,10 +194,16 @@ def _carry_on(saved: Bookmark, scope: Scope, settings: Settings, now: datetime) 
     )
 
 
-def _look_back(value: datetime | None, settings: Settings, now: datetime) -> datetime | None:
-    return value and shifted(min(value, now), -settings.lookback)
+def _increment(mode: Mode, saved: Bookmark, start: Bookmark, spec: StreamSpec) -> Delivered | None:
+    if start.unfinished and mode is not Mode.WHOLE:
+        return Delivered(start.delivered.files, start.unfinished.lower_bound)
+    if spec.cursor is None:
+        was_read = saved.scope or saved.ledger
+        return Delivered() if was_read and not reasons.is_unchanged(saved, spec) else None
+    since = start.delivered.since
+    return Delivered(saved.delivered.files, since) if since else None
 
 
 def _new_activation_version(saved: Bookmark, now: datetime) -> int:
-    # A target removes only rows with a lower one, so each must pass the last.
-    return max((now - EPOCH) // timedelta(milliseconds=1), (activation_version(saved) or 0) + 1)
+    # A target removes only rows that have a lower version, so each must be higher than the last.
+    return max((now - EPOCH) // timedelta(milliseconds=1), (saved.activation_version or 0) + 1)

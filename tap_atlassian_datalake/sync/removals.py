@@ -1,58 +1,62 @@
-"""How much of a table a read removes: a guard before it, and a warning after it."""
+"""Guards against a read that removes much of a table: a limit before it, and a warning after it.
+
+A ledger gives exact numbers. Without one, they are estimated from the counts in state.
+"""
 
 import logging
-from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tap_atlassian_datalake.errors import TableError
-from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync.ledger import TableLedger
+from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.scan import TableScan
 from tap_atlassian_datalake.sync.spec import DELETED_AT
+from tap_atlassian_datalake.sync.tracker import Removals, Tracker
 
 logger = logging.getLogger(__name__)
 
 
-def require_few_removals(scan: TableScan, ledger: TableLedger | None) -> None:
-    """Count from the key columns first, as a tombstone erases its row as soon as it is sent."""
-    limit, start = scan.source.settings.max_removal_percent, scan.plan.start
-    if limit is None or not start.unfinished:
+def require_few_removals(scan: TableScan, tracker: Tracker) -> None:
+    """Fail the table if the read would remove more rows than `max_removal_percent` allows.
+
+    This reads the key columns first, because a tombstone erases its row as soon as it is sent.
+    """
+    limit = scan.source.settings.max_removal_percent
+    if limit is None or not scan.plan.start.unfinished:
         return
-    every_row = start.reads_every_row
-    files = (*scan.files.to_read, *(scan.files.delivered if every_row else ()))
-    if ledger and start.ledger:
-        with ledger.comparing() as changes:
-            for alias, keys in scan.read_keys(files):
-                changes[alias].add_keys(keys)
-            removed = sum(each.count_removals(every_row=every_row) for each in changes.values())
-            held = sum(each.count_held() for each in changes.values()) if removed else 0
-    elif held := rows_before(scan, ledger):
-        removed = held - _live_rows(scan, files) if every_row else sum(_tombstones(scan, files))
-    else:
-        if start.history.synced_at and start.history.live_rows is None:
-            logger.warning(
-                "%s: `max_removal_percent` applies once a whole read has counted the table's rows.",
-                scan.spec.name,
-            )
-        return
-    if 100 * min(removed, held) > limit * held:
+    removed, live_before = tracker.count_removals(scan) or _estimate_before_read(scan)
+    if 100 * min(removed, live_before) > limit * live_before:
         raise TableError(
-            f"the read would remove {removed:,} of its {held:,} live rows, which is more than "
-            f"`max_removal_percent` ({limit:g}). Nothing was removed. If the share is right, "
+            f"the read would remove {removed:,} of its {live_before:,} live rows, which is more "
+            f"than `max_removal_percent` ({limit:g}). Nothing was removed. If the share is right, "
             "run once with that setting at 100."
         )
 
 
-def rows_before(scan: TableScan, ledger: TableLedger | None) -> int:
-    """Estimate the target's live rows for a read that has no ledger, or a new one."""
-    counted = scan.plan.start.history.live_rows
-    return ledger.held_by_the_last() if counted is None and ledger else counted or 0
+def warn_of_many_removals(stream: str, removals: Removals) -> None:
+    """Warn if a read removed over half of a table, as when a share was emptied by mistake."""
+    removed, live_before = removals
+    if live_before and 2 * removed > live_before:
+        logger.warning(
+            "%s: this read removes %s of its %s live rows. Check that the share is as it should "
+            "be. `max_removal_percent` would stop such a read.",
+            stream,
+            f"{min(removed, live_before):,}",
+            f"{live_before:,}",
+        )
 
 
-def new_tombstones(scan: TableScan, batch: pa.RecordBatch) -> int:
-    """With no ledger, take a tombstone for a removal if it is newer than the bookmark."""
+def estimate_after_read(scan: TableScan, bookmark: Bookmark, new_tombstones: int) -> Removals:
+    """Estimate what a read removed: the fall in live rows, or else its new tombstones."""
+    live_before = scan.plan.start.history.live_rows or 0
+    if bookmark.unfinished and bookmark.reads_every_row and bookmark.activation:
+        return Removals(live_before - bookmark.unfinished.live_rows, live_before)
+    return Removals(new_tombstones, live_before)
+
+
+def count_new_tombstones(scan: TableScan, batch: pa.RecordBatch) -> int:
+    """Count the tombstones that are stamped after the bookmark, once for each alias."""
     is_tombstone, bookmark = scan.rules.is_tombstone(batch), scan.plan.start.cursor.value
     if is_tombstone is None or bookmark is None:
         return 0
@@ -60,22 +64,18 @@ def new_tombstones(scan: TableScan, batch: pa.RecordBatch) -> int:
     return int(pc.and_(is_tombstone, is_new).true_count) * len(scan.spec.maps)
 
 
-def warn_of_many_removals(stream: str, removed: int, held: int) -> None:
-    """A share that was emptied by mistake looks like any other change."""
-    if held and 2 * removed > held:
-        logger.warning(
-            "%s: this read removes %s of its %s live rows. Check that the share is as it should "
-            "be. `max_removal_percent` would stop such a read.",
-            stream,
-            f"{min(removed, held):,}",
-            f"{held:,}",
-        )
-
-
-def _live_rows(scan: TableScan, files: Sequence[SharedFile]) -> int:
-    return sum(keys[DELETED_AT].null_count for _, keys in scan.read_keys(files))
-
-
-def _tombstones(scan: TableScan, files: Sequence[SharedFile]) -> Iterator[int]:
-    for _, parts in scan.read(files, keys_only=True):
-        yield from (new_tombstones(scan, part.batch) for part in parts)
+def _estimate_before_read(scan: TableScan) -> Removals:
+    start, files = scan.plan.start, scan.files
+    if not (live_before := start.history.live_rows):
+        if start.history.synced_at and live_before is None:
+            logger.warning(
+                "%s: `max_removal_percent` applies once a whole read has counted the table's rows.",
+                scan.spec.name,
+            )
+        return Removals(0, 0)
+    if start.reads_every_row:
+        keys = scan.read_keys((*files.to_read, *files.delivered))
+        live_after = sum(rows[DELETED_AT].null_count for _, rows in keys)
+        return Removals(live_before - live_after, live_before)
+    parts = (part for _, parts in scan.read(files.to_read, keys_only=True) for part in parts)
+    return Removals(sum(count_new_tombstones(scan, part.batch) for part in parts), live_before)

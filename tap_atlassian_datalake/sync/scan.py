@@ -1,25 +1,24 @@
-"""One snapshot of a table: its plan, its files, and their rows under that plan's rules."""
+"""Lists the files of one snapshot of a table, and reads the rows that a plan admits."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from tap_atlassian_datalake.delta.reader import Projection, read_files
 from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
-from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.sharing.client import SharingClient
+from tap_atlassian_datalake.sharing.client import Listing, SharingClient
 from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
 from tap_atlassian_datalake.sharing.storage import Storage
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.files import FileChoice, choose_files
-from tap_atlassian_datalake.sync.plan import Plan, plan_read
+from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read
 from tap_atlassian_datalake.sync.rows import Admitted, RowRules
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
@@ -29,9 +28,16 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+class AliasRows(NamedTuple):
+    """Rows as a stream map gives them, with the alias under which they are sent."""
+
+    alias: str
+    rows: pa.RecordBatch
+
+
 @dataclass(frozen=True)
 class Source:
-    """What all the reads of one run share."""
+    """The client, settings and start time that all the reads of one run share."""
 
     client: SharingClient
     settings: Settings
@@ -40,7 +46,7 @@ class Source:
 
 @dataclass(frozen=True)
 class TableScan:
-    """A planned read, ready to download."""
+    """A plan and the files that it reads, ready to download."""
 
     source: Source
     spec: StreamSpec
@@ -71,19 +77,21 @@ class TableScan:
         for file, parts in self.read(self.files.to_read, *also, keys_only=keys_only):
             yield file, _counted(file, parts, stats)
 
-    def read_keys(self, files: Sequence[SharedFile]) -> Iterator[tuple[str, pa.RecordBatch]]:
+    def read_keys(self, files: Sequence[SharedFile]) -> Iterator[AliasRows]:
         """Yield by alias the target's keys in these files. A filtered row counts as a tombstone."""
         maps = self.spec.maps
         inputs = (name for stream in maps for name in stream.key_inputs)
         for _, parts in self.read(files, *inputs, keys_only=True):
             for batch in (self.rules.outgoing(part.batch) for part in parts if len(part.batch)):
-                for each in maps:
-                    yield each.alias, each.keys(batch, filtered_as_deleted=self.filtered_at(each))
+                for stream in maps:
+                    keys = stream.keys(batch, filtered_as_deleted=self.filtered_at(stream))
+                    yield AliasRows(stream.alias, keys)
 
     def filtered_at(self, stream: MappedStream) -> datetime | None:
         """Give the time at which a row that a filter refuses counts as deleted, if it does.
 
-        Under a map's own key, its tombstone could delete another row that passes.
+        It does not where a map may give several rows one key, because the tombstone of a refused
+        row could then delete a row that passes.
         """
         return self.source.started_at if stream.key and not stream.may_merge_rows else None
 
@@ -92,42 +100,40 @@ class TableScan:
         self.storage.abandon()
 
 
-def open_scan(
-    source: Source,
-    spec: StreamSpec,
-    saved: Bookmark,
-    *,
-    whole: str | None = None,
-    most_bytes: int | None = None,
-) -> TableScan:
-    """Plan a read and list its files."""
-    settings, now = source.settings, source.started_at
-    plan, listed_from = plan_read(saved, spec, settings, now, whole=whole), None
-    # The listing may show a newer table than the plan assumed, and that may call for more files.
-    while listed_from is None or (plan.lower_bound or EARLIEST) < listed_from:
-        listed_from = plan.lower_bound or EARLIEST
-        listing = source.client.list_files(spec.table, plan.hint, most_bytes=most_bytes)
-        listing.head.require_readable()
-        spec = spec.at(listing.head)
-        if spec.cursor is None:
-            spec = replace(spec, file_list=short_digest(sorted(f.digest for f in listing.files)))
-        plan = plan_read(saved, spec, settings, now, whole=whole)
+def list_files(
+    source: Source, spec: StreamSpec, hint: str | None, most_bytes: int | None = None
+) -> tuple[StreamSpec, Listing]:
+    """List the files of a table's newest snapshot, and give the spec as of that snapshot."""
+    listing = source.client.list_files(spec.table, hint, most_bytes=most_bytes)
+    listing.head.require_readable()
+    spec = spec.at(listing.head)
+    if spec.cursor is None:
+        spec = replace(spec, file_list=short_digest(sorted(file.digest for file in listing.files)))
+    return spec, listing
+
+
+def open_scan(source: Source, spec: StreamSpec, plan: Plan, listing: Listing) -> TableScan:
+    """Choose among the listed files, and get ready to download them."""
     links = Links(source.client, listing, pinned=spec.cursor is None)
     return TableScan(
         source,
         spec,
         plan,
         choose_files(plan, spec, listing.files),
-        RowRules(spec, plan.lower_bound, plan.scope.workspace_ids, now),
+        RowRules(spec, plan.lower_bound, plan.scope.workspace_ids, source.started_at),
         Storage(source.client.transport, links),
     )
 
 
 def rescan_if_moved(source: Source, spec: StreamSpec, consume: Callable[[TableScan], T]) -> T:
-    """Scan a table whole for a report. Two snapshots do not add up, so a move starts it again."""
+    """Give `consume` a scan of the whole table, and start again if the table moves under it."""
     for _ in range(max(source.settings.max_retries, 1) + 1):
         try:
-            with closing(open_scan(source, spec, Bookmark())) as scan:
+            listed, listing = list_files(source, spec, None)
+            plan = plan_read(
+                Bookmark(), listed, source.settings, source.started_at, LedgerStatus.NONE
+            )
+            with closing(open_scan(source, listed, plan, listing)) as scan:
                 return consume(scan)
         except SnapshotMovedError as error:  # noqa: PERF203
             logger.info("%s: %s Reading the newest snapshot.", spec.name, moved := error)

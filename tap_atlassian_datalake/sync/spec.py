@@ -81,7 +81,7 @@ class MappedStream(Protocol):
 
 @dataclass(frozen=True)
 class StreamSpec:
-    """The table, the catalog and the stream maps, reconciled."""
+    """A stream's table, with the columns, key and method that the catalog and maps give it."""
 
     name: str
     table: TableName
@@ -94,25 +94,25 @@ class StreamSpec:
     # None for a full-table stream.
     cursor: str | None
     maps: tuple[MappedStream, ...] = ()
-    # Stands for the stream maps and flattening, if there are any.
+    # A digest of the stream maps and flattening, if there are any.
     map_digest: str | None = None
-    # Stands for the map that applies, if several match.
+    # A digest of the map that applies, if several match.
     map_order: str | None = None
-    # Stands for the server and the table's full name.
+    # A digest of the server and the table's full name.
     address: str | None = None
-    # Stands for a full table's files, once they have been listed.
+    # A digest of a full table's files, once they have been listed.
     file_list: str | None = None
 
     @property
     def target_key(self) -> tuple[str, ...]:
         """The key of the target's table, where the maps agree on one."""
-        keys = {each.key for each in self.maps}
+        keys = {stream.key for stream in self.maps}
         return keys.pop() if len(keys) == 1 else self.key
 
     @property
     def appends(self) -> bool:
-        """A target with no key to match would add a row again if it were sent again."""
-        return not (self.key and all(each.key for each in self.maps))
+        """Whether the stream has no key, so that a row which is sent again is added again."""
+        return not (self.key and all(stream.key for stream in self.maps))
 
     def fields(self, *names: str | None) -> tuple[Field, ...]:
         """Give the named columns in the table's order, as selected where they are."""
@@ -126,7 +126,7 @@ class StreamSpec:
         return pa.RecordBatch.from_pylist([], schema)
 
     def column_paths(self) -> list[tuple[Field, ...]]:
-        """Give the way to each selected column and member."""
+        """Give each selected column and struct member, as the fields that lead to it."""
         return list(walk(Struct(self.selected)))
 
     def at(self, head: TableHead) -> "StreamSpec":
@@ -145,8 +145,13 @@ class StreamSpec:
         return replace(self, head=head)
 
 
+def table_name(alias: str) -> str:
+    """Name the table that SQL targets load a stream into: the part after the last hyphen."""
+    return alias.rpartition("-")[2]
+
+
 def column_digest(path: Sequence[Field]) -> str:
-    """A column that was dropped and added again, or retyped, has other values and a new digest."""
+    """Give a digest that changes if the column is retyped, or dropped and added again."""
     return short_digest([(f.name, f.physical_name) for f in path], _shape(path[-1].type))
 
 

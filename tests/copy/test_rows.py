@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tap_atlassian_datalake.sync.duplicates import spill
+from tap_atlassian_datalake.sync import spill
 from tests.copy.pipelines import found, numbers, tables_of, where
 from tests.e2e.tables import ENHANCED, add_enhanced, add_things, rebuild_enhanced
 from tests.reports.running import picked, table_row

@@ -7,11 +7,13 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 import pytest
 
-from tap_atlassian_datalake.sync.ledger import entries, ledger, merge
+from tap_atlassian_datalake.sync.ledger import entries, merge, siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
-from tap_atlassian_datalake.sync.ledger.segments import DamagedLedgerError, segments_in
+from tap_atlassian_datalake.sync.ledger.segments import segments_in
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 from tests.ledger.test_changes import changes
 from tests.support import faults
 from tests.support.logs import logged
@@ -164,7 +166,7 @@ def test_no_flipped_bit_changes_what_a_segment_says_unnoticed(job, enhanced, fol
 
     def read():
         (segment,) = segments_in(Folder(str(folder), ENHANCED), file.parent.name, [file.name])
-        return segment.summary, list(segment.read())
+        return segment.footer, list(segment.read())
 
     sound, noticed = read(), 0
     for at, byte in enumerate(content):
@@ -195,8 +197,8 @@ def test_another_release_of_the_hash_library_still_deletes(
     job.sync()
     monkeypatch.setattr(entries, "hash_library", lambda: "polars 99")
     if hashes_differ:
-        old = entries.hash_columns
-        monkeypatch.setattr(entries, "hash_columns", lambda columns, seed=0: old(columns, seed + 7))
+        old = entries.hash_rows
+        monkeypatch.setattr(entries, "hash_rows", lambda columns, seed=0: old(columns, seed + 7))
         monkeypatch.setattr(entries, "hash_sample", lambda: "other")
     enhanced.overwrite(issues(1, 2))
     run = job.sync()
@@ -206,8 +208,8 @@ def test_another_release_of_the_hash_library_still_deletes(
 
 def test_a_hash_that_changed_unnoticed_deletes_no_live_row(job, enhanced, monkeypatch):
     job.sync()
-    old = entries.hash_columns
-    monkeypatch.setattr(entries, "hash_columns", lambda columns, seed=0: old(columns, seed + 7))
+    old = entries.hash_rows
+    monkeypatch.setattr(entries, "hash_rows", lambda columns, seed=0: old(columns, seed + 7))
     enhanced.compact()
     assert changes(job.sync())[1] == []
     job.assert_exact(enhanced, ENHANCED)
@@ -259,7 +261,7 @@ def test_steady_churn_does_not_grow_the_ledger(job, enhanced, folder, monkeypatc
 
 
 def test_abandoned_ledgers_are_removed_and_strangers_are_not(job, enhanced, folder, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_UNUSED_LEDGERS", 1)
+    monkeypatch.setattr(siblings, "MAX_UNUSED_LEDGERS", 1)
     (folder / ENHANCED / "notes").mkdir(parents=True)
     (folder / ENHANCED / "notes" / "0-1.parquet").touch()
     job.sync()
@@ -267,7 +269,7 @@ def test_abandoned_ledgers_are_removed_and_strangers_are_not(job, enhanced, fold
     for _ in range(4):
         job.sync(full_refresh=True)
     assert len(list((folder / ENHANCED).iterdir())) == 5 - 1
-    job.share.clock.advance(days=ledger.IDLE_DAYS + 1)
+    job.share.clock.advance(days=siblings.IDLE_DAYS + 1)
     job.sync()
     assert len(list((folder / ENHANCED).iterdir())) == 2
 
@@ -276,6 +278,13 @@ def test_a_streams_name_cannot_steer_the_path(job, share, folder):
     share.add_table("x/../../up").put(1)
     job.sync()
     assert [path.parent for path in folder.parent.rglob("x*")] == [folder]
+
+
+def polars_hashes_as_it_did(fixture):
+    """Hash a stored ledger's keys again, with no code of the tap's."""
+    (file,) = fixture.rglob("*.parquet")
+    stored = pl.read_parquet(file, glob=False)
+    return stored.select("key_0", "key_1").hash_rows().to_list() == stored["hash"].to_list()
 
 
 def test_a_ledger_of_format_1_opens_whole(job, table, folder):
@@ -289,7 +298,7 @@ def test_a_ledger_of_format_1_opens_whole(job, table, folder):
     run = job.sync(full_resync_days=1e-9)
 
     # Under a release of polars that hashes otherwise, the keys still serve for the delete.
-    assert sent(run) == ([1, 2, 3, 4] if "hashes otherwise" in run.stderr else [2, 4])
+    assert sent(run) == ([2, 4] if polars_hashes_as_it_did(FORMAT_1) else [1, 2, 3, 4])
     assert job.held() == [1, 3, 4]
 
 

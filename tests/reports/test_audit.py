@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from tap_atlassian_datalake.demo.envelope import ARI, TOMBSTONE
-from tap_atlassian_datalake.sync.duplicates import spill
+from tap_atlassian_datalake.sync import spill
 from tests.reports.running import picked, rows_of, table_row, tap
 from tests.support import catalog, faults
 from tests.support.process import run_tap_inline

@@ -20,7 +20,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from tap_atlassian_datalake.demo.envelope import STAMP, TOMBSTONE, VERSION
 from tap_atlassian_datalake.sharing import read_ahead, transport
-from tap_atlassian_datalake.sync import plan
+from tap_atlassian_datalake.sync import advance
 from tests.simulation.site import (
     ENHANCED,
     LONGEST_COMMIT_DELAY_MINUTES,
@@ -117,7 +117,7 @@ class History(RuleBasedStateMachine):
         enter = self.resources.enter_context
         enter(mock.patch.object(transport, "FIRST_WAIT_SECONDS", 0))
         if small_cap:
-            enter(mock.patch.object(plan, "MAX_DELIVERED_FILES", 1))
+            enter(mock.patch.object(advance, "MAX_DELIVERED_FILES", 1))
         self.small_cap = small_cap
         self.share = FaultServer()
         enter(self.share.running())

@@ -48,7 +48,7 @@ def test_the_copy_is_exact_after_any_history(machine, with_seed):
 
 
 def test_the_simulation_catches_a_tap_without_a_lookback(monkeypatch):
-    monkeypatch.setattr(plan, "_look_back", lambda value, settings, now: value)
+    monkeypatch.setattr(plan, "look_back", lambda value, settings, now: value)
     with pytest.raises(AssertionError, match="the copy of things is wrong"):
         simulate(History, 300)
 
@@ -64,6 +64,6 @@ def test_the_simulation_catches_an_activation_sent_before_the_rows():
 
 
 def test_the_simulation_catches_a_ledger_that_never_doubts(monkeypatch):
-    monkeypatch.setattr(Ledger, "has_unvouched", False)
+    monkeypatch.setattr(Ledger, "has_uncommitted_writes", False)
     with pytest.raises(AssertionError, match=r"the copy of \w+ is wrong"):
         simulate(LedgerHistory, 300)

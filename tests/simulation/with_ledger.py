@@ -15,7 +15,7 @@ from hypothesis.stateful import initialize, rule
 
 from tap_atlassian_datalake.atlassian import BOOKKEEPING_COLUMNS
 from tap_atlassian_datalake.errors import Stopped
-from tap_atlassian_datalake.sync.ledger import ledger
+from tap_atlassian_datalake.sync.ledger import siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tests.simulation.machine import History, changes, layouts, sometimes
 from tests.simulation.troubles import Trouble
@@ -134,7 +134,7 @@ class LedgerHistory(History):
     def note_idle_ledgers(self):
         """One state removes the ledger of another that has not been used for long."""
         self.began_at = self.began_at or self.site.clock.now
-        is_long = self.site.clock.now - self.began_at > timedelta(days=ledger.IDLE_DAYS - 1)
+        is_long = self.site.clock.now - self.began_at > timedelta(days=siblings.IDLE_DAYS - 1)
         if is_long and self.other_target.live_rows("things"):
             self.forget()
 

@@ -7,7 +7,7 @@ import pytest
 
 from tap_atlassian_datalake.delta.parquet import ParquetReader
 from tap_atlassian_datalake.demo.envelope import STAMP
-from tap_atlassian_datalake.sync import plan
+from tap_atlassian_datalake.sync import advance
 from tests.support import faults
 from tests.support.tables import NOW, row
 from tests.sync.job import activations, sent
@@ -204,7 +204,7 @@ def test_state_lists_only_files_that_the_next_hint_could_return(job, table):
 
 
 def test_past_the_cap_the_smallest_files_are_read_again(job, empty, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_DELIVERED_FILES", 2)
+    monkeypatch.setattr(advance, "MAX_DELIVERED_FILES", 2)
     for n, length in [(1, 900), (2, 1), (3, 900)]:
         empty.put(n, name="x" * length)
     job.sync()
@@ -214,7 +214,7 @@ def test_past_the_cap_the_smallest_files_are_read_again(job, empty, monkeypatch)
 
 
 def test_an_unfinished_read_lists_files_beyond_the_cap(job, table, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_DELIVERED_FILES", 1)
+    monkeypatch.setattr(advance, "MAX_DELIVERED_FILES", 1)
     job.fail_at(table.files[2])
     assert sent(job.sync()) == [3]
 

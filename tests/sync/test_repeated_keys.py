@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from tap_atlassian_datalake.demo.envelope import STAMP, VERSION
-from tap_atlassian_datalake.sync.duplicates import spill
+from tap_atlassian_datalake.sync import spill
 from tests.support import catalog, faults
 from tests.support.tables import NOW, row, tombstone
 from tests.sync.job import ENHANCED, activations, issues, sent

@@ -206,7 +206,7 @@ def test_checkpoints_do_not_swamp_the_output_of_thousands_of_files(job, empty, s
 
 def test_checkpoints_keep_pace_with_a_long_read(capsys):
     output = Output()
-    keeper, rows = StateWriter(output, {}), b" " * 2000 + b"\n"
+    keeper, rows = StateWriter(output, {}, {}), b" " * 2000 + b"\n"
     digests = [f"{n:011}" for n in range(10_000)]
     for count in range(len(digests)):
         output.write(rows)

@@ -79,7 +79,7 @@ class DuplicateCheck:
             self._sent.add(self._next_number)
         self._next_number += 1
 
-    def rows_to_resend(self, scan: TableScan) -> Iterator[pa.RecordBatch]:
+    def rows_to_resend(self, scan: TableScan) -> Iterator[tuple[SharedFile, pa.RecordBatch]]:
         """After the last file, yield each newest row that an older one may have overwritten."""
         if not (scan.spec.key or self._mapped_keys(scan)):
             return
@@ -95,7 +95,7 @@ class DuplicateCheck:
             rows = np.asarray(resolution.resend[self._numbers[file.digest]].to_array(), np.int64)
             for first_row, batch in _numbered(parts):
                 start, end = np.searchsorted(rows, [first_row, first_row + batch.num_rows])
-                yield batch.take(rows[start:end] - first_row)
+                yield file, batch.take(rows[start:end] - first_row)
 
     def _mapped_keys(self, scan: TableScan) -> list[MappedKeys]:
         for stream in scan.spec.maps:

@@ -13,7 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from tap_atlassian_datalake.sync.duplicates.spill import HashSpill, Records, with_repeated_hash
+from tap_atlassian_datalake.sync.hashing import hash_rows
+from tap_atlassian_datalake.sync.spill import Records, RecordSpill, with_repeated_hash
 
 _KEY = np.dtype([("hash", "u8"), ("file", "u4")])
 _ORDER = ("order0", "order1", "order2")
@@ -31,13 +32,13 @@ _ROW_VERSION = np.dtype(
 _LOWEST = np.iinfo(np.int64).min
 
 
-class KeyHashes(HashSpill):
-    """Which file each key came from. The caller numbers the files."""
+class KeyHashes(RecordSpill):
+    """Logs the hash of each key with the number of its file. The caller numbers the files."""
 
     def log(self, keys: pa.RecordBatch, file: int) -> None:
         """Note the keys of some of a file's rows."""
         records = np.empty(keys.num_rows, _KEY)
-        records["hash"], records["file"] = hash_rows(keys, seed=1), file
+        records["hash"], records["file"] = hash_rows(keys.columns, seed=1), file
         self.add(records)
 
     def files_with_duplicates(self, among: Collection[int]) -> set[int]:
@@ -61,7 +62,7 @@ class KeyHashes(HashSpill):
 
 @dataclass
 class Resolution:
-    """What the repeated keys of one read come to."""
+    """The result of comparing the rows of every repeated key."""
 
     superseded_rows: int = 0
     # Keys with rows that tie in order and differ in content.
@@ -89,8 +90,8 @@ class Duplicates:
         return int(np.logical_or.reduceat(rows, self.starts).sum())
 
 
-class RowVersions(HashSpill):
-    """Each row's key, order, content and place."""
+class RowVersions(RecordSpill):
+    """Logs each row's key, row version, content and position, to compare rows that share a key."""
 
     def __init__(self, key: Sequence[str], order: Sequence[str]) -> None:
         super().__init__()
@@ -99,11 +100,11 @@ class RowVersions(HashSpill):
     def log(self, batch: pa.RecordBatch, file: int, first_row: int) -> None:
         """Note rows that start at `first_row` of a file."""
         records = np.zeros(batch.num_rows, _ROW_VERSION)
-        keys = batch.select(self._key)
+        keys = batch.select(self._key).columns
         records["hash"], records["check"] = hash_rows(keys, seed=1), hash_rows(keys, seed=2)
         for slot, name in zip(_ORDER, self._order, strict=False):
             records[slot] = batch[name].cast(pa.int64()).fill_null(_LOWEST).to_numpy()
-        records["content"] = hash_rows(batch, seed=3)
+        records["content"] = hash_rows(batch.columns, seed=3)
         records["file"], records["row"] = file, np.arange(first_row, first_row + batch.num_rows)
         self.add(records)
 
@@ -142,10 +143,3 @@ def _same_as_previous(rows: Records, *names: str) -> NDArray[np.bool_]:
     same = np.zeros(len(rows), bool)
     same[1:] = np.logical_and.reduce([rows[name][1:] == rows[name][:-1] for name in names])
     return same
-
-
-def hash_rows(batch: pa.RecordBatch, seed: int) -> NDArray[np.uint64]:
-    """Give 64 bits for each row, which hold only within this process."""
-    import polars as pl
-
-    return pl.DataFrame(batch).hash_rows(seed).to_numpy()

@@ -6,13 +6,14 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 
-from tap_atlassian_datalake.sync.duplicates.keys import KeyHashes, RowVersions, hash_rows
+from tap_atlassian_datalake.sync.duplicates.keys import KeyHashes, RowVersions
+from tap_atlassian_datalake.sync.hashing import hash_rows
 from tap_atlassian_datalake.sync.rows import RowRules
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream
 
 
 class MappedKeys:
-    """The keys of one mapped stream."""
+    """Logs the keys that one stream map gives, and counts those that different rows share."""
 
     def __init__(self, stream: MappedStream) -> None:
         self.stream = stream
@@ -23,7 +24,7 @@ class MappedKeys:
         self.hashes.log(self._keys(rules.outgoing(batch))[0], file)
 
     def count_shared(self, rules: RowRules, batches: Iterable[pa.RecordBatch]) -> int:
-        """Count the keys that a live row shares with another row, be that a tombstone.
+        """Count the keys that a live row shares with another row, live or deleted.
 
         Row versions that have one key in the table are one row. Those of different rows cannot be
         compared, so none of them is the newest.
@@ -36,15 +37,17 @@ class MappedKeys:
                 identity = batch.select(list(rules.spec.key)) if rules.spec.key else batch
                 is_live = inputs[DELETED_AT].is_null()
                 order = pa.record_batch(
-                    {"row": hash_rows(identity, seed=1).view(np.int64), "is_live": is_live}
+                    {"row": hash_rows(identity.columns).view(np.int64), "is_live": is_live}
                 ).take(positions)
                 columns = [*keys.columns, *order.columns]
                 versions.log(pa.record_batch(columns, [*names, *order.schema.names]), 0, 0)
             shared = 0
-            for each in versions.duplicates():
-                row, is_live = each.rows["order0"], each.rows["order1"]
-                has_live_row = np.logical_or.reduceat(is_live, each.starts)
-                shared += int((has_live_row & (row[each.starts] != row[each.newest])).sum())
+            for duplicates in versions.duplicates():
+                row, is_live = duplicates.rows["order0"], duplicates.rows["order1"]
+                has_live_row = np.logical_or.reduceat(is_live, duplicates.starts)
+                shared += int(
+                    (has_live_row & (row[duplicates.starts] != row[duplicates.newest])).sum()
+                )
             return shared
 
     def _keys(self, inputs: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.Array]:

@@ -1,12 +1,18 @@
-"""What the target holds: each key that was sent, with a fingerprint of its row.
+"""The ledger: a record of each key that was sent to the target, with a fingerprint of its row.
 
-`table` opens one `ledger` for each alias, and `changes` filters a read's rows through it. A ledger
-is a chain of `segments` in a `folder`, which `merge` sorts and `index` searches. `entries` turns
-rows into what a segment holds, and back.
+The rest of the tap sees it only as a `Tracker`. docs/architecture.md states its invariants.
+
+| Module | Job |
+|---|---|
+| `tracker` | Implements `Tracker` for one table, with a ledger for each alias |
+| `changes` | Compares one read's rows with a ledger, and finds the keys that have left |
+| `ledger` | Appends entries to one ledger, marks them for resending, and compacts them |
+| `siblings` | Deals with the other ledgers in the same folder |
+| `entries`, `fingerprints` | Turn rows into entries, and say what an entry means |
+| `index`, `merge` | Search and sort entries |
+| `segments`, `folder` | Store entries as Parquet files, on local disk or S3 |
 """
 
-from tap_atlassian_datalake.sync.ledger.changes import Changes
-from tap_atlassian_datalake.sync.ledger.segments import DamagedLedgerError
-from tap_atlassian_datalake.sync.ledger.table import TableLedger
+from tap_atlassian_datalake.sync.ledger.tracker import LedgerTracker
 
-__all__ = ["Changes", "DamagedLedgerError", "TableLedger"]
+__all__ = ["LedgerTracker"]

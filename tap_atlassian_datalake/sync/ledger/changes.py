@@ -1,123 +1,120 @@
-"""One read of one alias against its ledger: which rows to send, and which keys have left."""
+"""Compares the rows of one read with a ledger, and finds the keys that have left the share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, MAX_BATCH_ROWS
-from tap_atlassian_datalake.sync.ledger import entries
-from tap_atlassian_datalake.sync.ledger.entries import Hashes, Layout, Mask, is_held
-from tap_atlassian_datalake.sync.ledger.index import DEAD, LIVE, SENT, Found, Index
+from tap_atlassian_datalake.sync.hashing import Hashes, Mask
+from tap_atlassian_datalake.sync.ledger import entries, fingerprints
+from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
+from tap_atlassian_datalake.sync.ledger.index import (
+    SAW_ROW,
+    SAW_TOMBSTONE,
+    SENT,
+    Flags,
+    Found,
+    Index,
+)
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tap_atlassian_datalake.sync.spec import FILTERED
 
-_MARKS = np.arange(2 * SENT, dtype=np.uint8)
+
+class Change(NamedTuple):
+    """Rows to send, and the entries that must be in the ledger before they are sent."""
+
+    rows: pa.RecordBatch
+    entries: pa.RecordBatch
 
 
-class Changes:
-    """Drops a row only if the target would end the same without it."""
+class ChangeFinder:
+    """Compares one alias's rows with its ledger as that was when the read began."""
 
-    def __init__(self, ledger: Ledger, layout: Layout) -> None:
-        self._ledger, self._layout = ledger, layout
-        self._index = Index([each for each in ledger.segments if each.is_sorted])
-        self._rows: list[pa.RecordBatch] = []
-        self._entries: list[pa.RecordBatch] = []
-        # Under a filter, the keys that this read has added: a later row may take one away again.
-        self._added: Hashes = np.zeros(0, np.uint64)
-        self.removed = 0
+    def __init__(self, ledger: Ledger, encoder: EntryEncoder) -> None:
+        self._encoder = encoder
+        self._index = Index(ledger.segments)
+        # The sorted hashes of the keys that this read has sent and the index lacks. They are kept
+        # only under a filter, where a later row version may have to delete one of them.
+        self._new_keys: Hashes = np.zeros(0, np.uint64)
+        self.unchanged_rows = 0
+        self.removed_rows = 0
 
     def close(self) -> None:
-        """Give back the memory and the temporary disk."""
+        """Free the memory and the temporary disk."""
         self._index.close()
 
-    def add(self, batch: pa.RecordBatch) -> int:
-        """Hold the rows that differ from the ledger, and count the others."""
-        new, live = self._layout.entries(batch), entries.is_live(batch)
-        hashes, fingerprints = new["hash"].to_numpy(), new["fingerprint"].to_numpy()
-        found = self._pass(hashes, live)
-        held, known = is_held(found.fingerprints), found.fingerprints != entries.ABSENT
-        same = np.where(live, found.fingerprints == fingerprints, known & ~held)
-        self.removed += int((~live & held).sum())
-        # Once one row of a key has gone out, the ledger no longer says what the target holds.
-        self._index.mark(found, ~same & known, SENT)
-        same &= self._index.marks[found.places] & SENT == 0
-        unchanged = int(same.sum())
-        if FILTERED in batch.schema.names:
-            filtered, batch = np.asarray(batch[FILTERED]), batch.drop_columns(FILTERED)
-            # The target must not learn even the key of a row that it was never sent.
-            same |= filtered & ~known & ~self._was_added(hashes, live & ~known)
-            marks = np.where(filtered, entries.DELETED, fingerprints)
-            new = new.set_column(1, "fingerprint", pa.array(marks))
-        if same.any():
-            batch, new = batch.filter(~same), new.filter(~same)
-        self._hold(batch, new)
-        return unchanged
+    def changes_in(self, rows: pa.RecordBatch) -> Change:
+        """Drop the rows that would leave the target as it is."""
+        new, live = self._encoder.entries(rows), entries.is_live(rows)
+        hashes, values = new["hash"].to_numpy(), entries.fingerprints_of(new)
+        found = self._find_and_flag(hashes, live)
+        known = found.fingerprints != fingerprints.ABSENT
+        drop = np.where(
+            live, found.fingerprints == values, fingerprints.is_deleted(found.fingerprints)
+        )
+        self.removed_rows += int((~live & fingerprints.may_be_live(found.fingerprints)).sum())
+        # Once one row version of a key has been sent, the index no longer says what the target
+        # has, so every other row version of that key is sent too.
+        self._index.set_flag(found, ~drop & known, SENT)
+        drop &= ~self._index.has_flag(found, SENT)
+        self.unchanged_rows += int(drop.sum())
+        if FILTERED in rows.schema.names:
+            filtered, rows = np.asarray(rows[FILTERED]), rows.drop_columns(FILTERED)
+            # The target must not learn even the key of a row that a filter has always kept out.
+            drop |= filtered & ~known & ~self._is_new_key(hashes, live & ~known)
+            new = entries.with_fingerprints(new, np.where(filtered, fingerprints.DELETED, values))
+        return Change(rows.filter(~drop), new.filter(~drop)) if drop.any() else Change(rows, new)
 
-    def would_send(self, batch: pa.RecordBatch) -> Mask:
-        """Tell which rows differ from what was last sent. A key in doubt is not said to."""
-        new = self._layout.entries(batch)
-        found = self._index.find(new["hash"].to_numpy()).fingerprints
-        differs: Mask = (found != new["fingerprint"].to_numpy()) & (found > entries.UNKNOWN)
-        return differs & (entries.is_live(batch) | is_held(found))
+    def note_keys(self, keys: pa.RecordBatch) -> None:
+        """Record that the share has these rows, without comparing or sending them."""
+        self._find_and_flag(entries.hash_keys(self._encoder.keys(keys)), entries.is_live(keys))
 
-    def holds(self, keys: pa.RecordBatch) -> Mask:
-        """Tell which keys were last sent as live rows."""
-        found = self._index.find(entries.hash_columns(self._layout.keys(keys))).fingerprints
-        return found > entries.ABSENT
-
-    def add_keys(self, keys: pa.RecordBatch) -> None:
-        """Note rows of the share that are not to be sent."""
-        self._pass(entries.hash_columns(self._layout.keys(keys)), entries.is_live(keys))
-
-    def add_deletes(self, now: datetime) -> Iterator[None]:
-        """After every row of the share, hold tombstones for the other keys, some at a time."""
-        for partition in self._index.held(_MARKS == 0):
-            gone = self._index.entries(*partition)
+    def deletes(self, deleted_at: datetime) -> Iterator[Change]:
+        """Yield tombstones for the keys that the target may have and the read has not met."""
+        for selection in self._index.select(lambda flags: flags == 0, fingerprints.may_be_live):
+            gone = self._index.entries(selection)
             is_own = gone["sequence"].to_numpy() > 0
-            marks = np.where(is_own, entries.DELETED, entries.DELETED_FOR_ANOTHER)
-            self.removed += gone.num_rows
-            new = entries.entry_batch(entries.keys_of(gone), marks)
-            self._hold(self._layout.tombstones(gone, now), new)
-            yield
+            values = np.where(is_own, fingerprints.DELETED, fingerprints.DELETED_FOR_SIBLING)
+            self.removed_rows += gone.num_rows
+            new = entries.entry_batch(entries.keys_of(gone), values)
+            yield Change(self._encoder.tombstones(gone, deleted_at), new)
 
-    def release(self, *, all_rows: bool) -> Iterator[pa.RecordBatch]:
-        """Write the held rows' entries, then give the rows. A few alone are not worth a file."""
-        rows, size = sum(map(len, self._rows)), sum(each.nbytes for each in self._rows)
-        if rows and (all_rows or 2 * rows > MAX_BATCH_ROWS or 2 * size > BATCH_BYTES):
-            self._ledger.write(_take_joined(self._entries))
-            yield _take_joined(self._rows)
+    def count_live_rows(self) -> int:
+        """Count the live rows that the target had before the read."""
+        return self._count(lambda flags: np.ones(len(flags), bool))
 
-    def count_held(self) -> int:
-        """Count the keys that the target held before the read."""
-        return self._count(np.ones(len(_MARKS), bool))
+    def count_removals(self, *, read_every_row: bool) -> int:
+        """Count the live rows that a read of the keys noted so far would delete."""
+        if read_every_row:
+            return self._count(lambda flags: flags & SAW_ROW == 0)
+        return self._count(lambda flags: flags & (SAW_ROW | SAW_TOMBSTONE) == SAW_TOMBSTONE)
 
-    def count_removals(self, *, every_row: bool) -> int:
-        """Count the held keys that the rows so far, if they were sent, would delete."""
-        return self._count((_MARKS & LIVE == 0) & (every_row | (_MARKS & DEAD > 0)))
+    def has_changed(self, rows: pa.RecordBatch) -> Mask:
+        """Tell which rows differ from what was sent. For a key in doubt, that is not known."""
+        new = self._encoder.entries(rows)
+        stored = self._index.find(new["hash"].to_numpy()).fingerprints
+        differs: Mask = stored != entries.fingerprints_of(new)
+        differs &= ~fingerprints.has_unknown_content(stored)
+        return differs & (entries.is_live(rows) | fingerprints.is_row(stored))
 
-    def _count(self, marked: Mask) -> int:
-        return sum(int(rows.sum()) for _, _, rows in self._index.held(marked))
+    def look_up(self, keys: pa.RecordBatch) -> Hashes:
+        """Give the stored fingerprint of each key."""
+        return self._index.find(entries.hash_keys(self._encoder.keys(keys))).fingerprints
 
-    def _pass(self, hashes: Hashes, live: Mask) -> Found:
+    def _count(self, by_flags: Callable[[Flags], Mask]) -> int:
+        selections = self._index.select(by_flags, fingerprints.may_be_live)
+        return sum(int(selection.rows.sum()) for selection in selections)
+
+    def _find_and_flag(self, hashes: Hashes, live: Mask) -> Found:
         found = self._index.find(hashes)
-        self._index.mark(found, live, LIVE)
-        self._index.mark(found, ~live, DEAD)
+        self._index.set_flag(found, live, SAW_ROW)
+        self._index.set_flag(found, ~live, SAW_TOMBSTONE)
         return found
 
-    def _was_added(self, hashes: Hashes, adds: Mask) -> Mask:
+    def _is_new_key(self, hashes: Hashes, adds: Mask) -> Mask:
+        """Add some of the hashes to the new keys, and tell which of them all are among those."""
         # A stable sort merges two sorted runs in linear time.
-        self._added = np.sort(np.append(self._added, np.sort(hashes[adds])), kind="stable")
-        return self._added.searchsorted(hashes) < self._added.searchsorted(hashes, "right")
-
-    def _hold(self, rows: pa.RecordBatch, new: pa.RecordBatch) -> None:
-        if rows.num_rows:
-            self._rows.append(rows)
-            self._entries.append(new)
-
-
-def _take_joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    joined = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
-    batches.clear()
-    return joined
+        self._new_keys = np.sort(np.append(self._new_keys, np.sort(hashes[adds])), kind="stable")
+        return self._new_keys.searchsorted(hashes) < self._new_keys.searchsorted(hashes, "right")

@@ -1,4 +1,4 @@
-"""Rows as ledger entries: the key, a hash of the key, and a fingerprint of the row."""
+"""Turns rows into ledger entries: the key, a hash of the key, and a fingerprint of the row."""
 
 import json
 import zlib
@@ -9,44 +9,24 @@ from importlib import metadata
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from tap_atlassian_datalake.sharing.protocol import short_digest
 from tap_atlassian_datalake.sync.columns import column_types
+from tap_atlassian_datalake.sync.hashing import Hashes, Mask, hash_rows
 from tap_atlassian_datalake.sync.json_text import json_values
+from tap_atlassian_datalake.sync.ledger import fingerprints
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
-Hashes = NDArray[np.uint64]
-Mask = NDArray[np.bool_]
 
-# Fingerprints that no row has.
-# The target may hold anything under the key. The next run settles it, by a whole read if need be.
-IN_DOUBT = np.uint64(0)
-# The same, for a key that a whole read did not reach because of `start_date`.
-UNKNOWN = np.uint64(1)
-# The share's own tombstone was sent.
-TOMBSTONE = np.uint64(2)
-# The tap made the tombstone.
-DELETED = np.uint64(3)
-# The same, for a key that only another ledger had sent. New ledgers do not take it over again.
-DELETED_FOR_ANOTHER = np.uint64(4)
-# What a search gives for a key that the ledger lacks.
-ABSENT = np.uint64(5)
-_ROW_BIT = np.uint64(8)
-
-
-def is_held(fingerprints: Hashes) -> Mask:
-    """Tell for each entry whether the target has, or may have, a live row."""
-    return (fingerprints <= UNKNOWN) | (fingerprints > ABSENT)
-
-
-def entry_batch(keys: Sequence[pa.Array], fingerprints: Hashes | np.uint64) -> pa.RecordBatch:
-    """Give the entries of these keys."""
-    columns = {
-        "hash": hash_columns(keys),
-        "fingerprint": np.broadcast_to(fingerprints, len(keys[0])),
-    }
+def entry_batch(keys: Sequence[pa.Array], fingerprint: Hashes | np.uint64) -> pa.RecordBatch:
+    """Build the entries of these key columns, with one fingerprint for all or one for each."""
+    columns = {"hash": hash_keys(keys), "fingerprint": np.broadcast_to(fingerprint, len(keys[0]))}
     return pa.record_batch(columns | {f"key_{at}": key for at, key in enumerate(keys)})
+
+
+def hash_keys(keys: Sequence[pa.Array]) -> Hashes:
+    """Give the hashes by which entries are sorted and found."""
+    return hash_rows(keys)
 
 
 def keys_of(entries: pa.RecordBatch) -> list[pa.Array]:
@@ -54,75 +34,87 @@ def keys_of(entries: pa.RecordBatch) -> list[pa.Array]:
     return [entries[name] for name in entries.schema.names if name.startswith("key_")]
 
 
-def hash_columns(columns: Sequence[pa.Array], seed: int = 0) -> Hashes:
-    """Hash each row. Which column holds a value counts, and so does a null."""
-    import polars as pl
+def fingerprints_of(entries: pa.RecordBatch) -> Hashes:
+    """Give the fingerprints of some entries."""
+    values: Hashes = entries["fingerprint"].to_numpy()
+    return values
 
-    frame = pl.DataFrame([pl.Series(str(at), column) for at, column in enumerate(columns)])
-    return frame.hash_rows(seed).to_numpy()
+
+def with_fingerprints(entries: pa.RecordBatch, values: Hashes) -> pa.RecordBatch:
+    """Replace the fingerprints of some entries."""
+    position = entries.schema.get_field_index("fingerprint")
+    return entries.set_column(position, "fingerprint", pa.array(values))
+
+
+def is_live(rows: pa.RecordBatch) -> Mask:
+    """Tell which rows are not tombstones."""
+    return np.asarray(rows[DELETED_AT].is_null())
 
 
 @cache
 def hash_library() -> str:
-    """Name the release that does the hashing."""
+    """Name the release of the library that does the hashing."""
     return f"polars {metadata.version('polars')}"
 
 
 @cache
 def hash_sample() -> str:
-    """Stand for the hash function, which polars may change in any release, and seldom does."""
+    """Give a digest of the hashes of fixed rows, which changes if the hash function does."""
     lengths = range(0, 3000, 7)
     texts = pa.array(["é"[: n % 2] + "x" * n if n % 5 else None for n in lengths])
     numbers = pa.array(lengths, pa.int64())
     nested = pa.StructArray.from_arrays([texts, numbers], ["a", "b"])
     columns = [texts.view(pa.binary()), texts, numbers, numbers.cast(pa.float64()), nested]
-    return short_digest(hash_columns(columns, seed=1).tolist())
+    return short_digest(hash_rows(columns, seed=1).tolist())
 
 
-class Layout:
-    """How the rows of one mapped stream become entries."""
+class EntryEncoder:
+    """Converts between the rows of one mapped stream and ledger entries."""
 
     def __init__(self, spec: StreamSpec, stream: MappedStream, ignored: Collection[str]) -> None:
-        self._spec = spec
-        self._stream, properties = stream, stream.schema["properties"]
-        # An entry is found by its key, so the fingerprint need not cover that.
+        self._spec, self._stream = spec, stream
+        properties = stream.schema["properties"]
+        # An entry is found by its key, so the fingerprint need not cover the key.
         content = {name for name in properties if name.lower() not in ignored} - set(stream.key)
-        self._counted = sorted({*content, DELETED_AT})
-        # Equal values make another row under other names or types, or beside a new column.
-        self._shape = json.dumps([self._counted, sorted(column_types(properties))])
-        # A new mask must overwrite the old values, even where a change of value counts for nothing.
+        self._hashed_columns = sorted({*content, DELETED_AT})
+        # This seeds the hash, so that equal values under other names or types, or beside a new
+        # column, have another fingerprint.
+        self._seed_text = json.dumps([self._hashed_columns, sorted(column_types(properties))])
+        # A new mask must overwrite the old values even in a column whose changes are ignored.
         if any(name.lower() in ignored for name in stream.computed):
-            self._shape += str(spec.map_digest)
+            self._seed_text += str(spec.map_digest)
         key_types = list(column_types({name: properties[name] for name in stream.key}))
-        # Only text has one spelling. To delete a number or a time by an old one deletes the row.
+        # A database takes two spellings of a number or a time for one key, so a tombstone in the
+        # old spelling would delete the live row. A new expression therefore starts a new family.
         spellings = [
-            stream.computed[n] for n, t in key_types if t != "string" and n in stream.computed
+            stream.computed[name]
+            for name, kind in key_types
+            if kind != "string" and name in stream.computed
         ]
-        # Ledgers of one family hold the same kind of key for the same table.
+        # Ledgers of one family have the same alias and the same kind of key.
         self.family = short_digest(stream.alias, key_types, *spellings).encode().hex()
 
-    def keys(self, batch: pa.RecordBatch) -> list[pa.Array]:
-        """Give the key columns as the bytes of their text."""
-        return [_key_bytes(batch[name]) for name in self._stream.key]
+    def keys(self, rows: pa.RecordBatch) -> list[pa.Array]:
+        """Give the rows' key columns as entries store them: the bytes of their text."""
+        return [_text_bytes(rows[name]) for name in self._stream.key]
 
-    def entries(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def entries(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Give an entry for each row."""
-        columns = [_hashable(batch[name]) for name in self._counted]
-        # SCHEMA does not name the members of an array's structs.
+        columns = [_hashable(rows[name]) for name in self._hashed_columns]
+        # SCHEMA does not name the members of an array's structs, so the Arrow type is added.
         nested = "".join(str(column.type) for column in columns if column.type.num_fields)
-        hashes = hash_columns(columns, zlib.crc32((self._shape + nested).encode()))
-        return entry_batch(self.keys(batch), np.where(is_live(batch), hashes | _ROW_BIT, TOMBSTONE))
+        hashes = hash_rows(columns, zlib.crc32((self._seed_text + nested).encode()))
+        values = np.where(is_live(rows), hashes | fingerprints.ROW_BIT, fingerprints.TOMBSTONE)
+        return entry_batch(self.keys(rows), values)
 
-    def tombstones(self, entries: pa.RecordBatch, at: datetime) -> pa.RecordBatch:
-        """Give the rows that delete the entries' keys."""
-        schema, flag = (
-            self._stream.apply(self._spec.no_rows()).schema,
-            self._spec.roles.tombstone_flag,
-        )
+    def tombstones(self, entries: pa.RecordBatch, deleted_at: datetime) -> pa.RecordBatch:
+        """Build the rows that delete the entries' keys."""
+        schema = self._stream.apply(self._spec.no_rows()).schema
         columns = {field.name: pa.nulls(entries.num_rows, field.type) for field in schema}
         for name, key in zip(self._stream.key, keys_of(entries), strict=True):
             columns[name] = self._key_values(key, schema.field(name))
-        marks: dict[str, object] = {DELETED_AT: at}
+        marks: dict[str, object] = {DELETED_AT: deleted_at}
+        flag = self._spec.roles.tombstone_flag
         if flag and "boolean" in self._stream.schema["properties"].get(flag, {}).get("type", ()):
             marks[flag] = True
         for name, mark in marks.items():
@@ -131,29 +123,24 @@ class Layout:
         return pa.record_batch(columns)
 
     def _key_values(self, key: pa.Array, field: pa.Field) -> pa.Array:
+        """Convert a stored key column back to the type in which it is sent."""
         texts = key.view(pa.string())
         if pa.types.is_binary(field.type):
             import polars as pl
 
             return pl.Series(texts).str.decode("hex").to_arrow().cast(field.type)
-        if (
-            self._stream.by_row
-            and "string" in self._stream.schema["properties"][field.name]["type"]
-        ):
+        declared = self._stream.schema["properties"][field.name]["type"]
+        if self._stream.by_row and "string" in declared:
             texts = pa.array(map(json.dumps, texts.to_pylist()), pa.string())
         return texts.cast(field.type)
 
 
-def is_live(batch: pa.RecordBatch) -> Mask:
-    """Tell for each row whether it is no tombstone."""
-    return np.asarray(batch[DELETED_AT].is_null())
-
-
-def _key_bytes(column: pa.Array) -> pa.Array:
-    """Spell keys as RECORDs do, so that a ledger still serves when a map starts to go by row."""
+def _text_bytes(column: pa.Array) -> pa.Array:
+    """Spell values as RECORDs do, so that keys stay the same when a map starts to run by row."""
     if column.type == pa.json_():
         texts = column.storage.to_pylist()
-        return pa.array([json.loads(t) if t[0] == '"' else t for t in texts], pa.binary())
+        unquoted = [json.loads(text) if text and text[0] == '"' else text for text in texts]
+        return pa.array(unquoted, pa.binary())
     values = json_values(column)
     if pa.types.is_floating(values.type):
         # No kernel spells a float as Python does.
@@ -164,7 +151,7 @@ def _key_bytes(column: pa.Array) -> pa.Array:
 def _hashable(column: pa.Array) -> pa.Array:
     if column.type == pa.json_():
         return column.storage
-    # So that a widened integer stays the same value.
+    # An integer column that is widened must keep its hashes.
     return column.cast(pa.int64()) if pa.types.is_integer(column.type) else column
 
 

@@ -18,10 +18,13 @@ from tap_atlassian_datalake.sharing.protocol import short_digest
 
 
 class Folder:
-    """Files are named `<ledger>/<file>`. Each appears whole or not at all, and never changes."""
+    """Lists, reads, writes and removes files named `<ledger>/<file>`.
+
+    A file appears whole or not at all, and never changes.
+    """
 
     def __init__(self, ledger_path: str, stream: str) -> None:
-        # Their debug lines hold keys and signatures.
+        # These libraries' debug lines hold keys and signatures.
         for library in ("botocore", "aiobotocore", "s3fs"):
             logging.getLogger(library).setLevel(logging.WARNING)
         with _reported("open"):
@@ -33,7 +36,7 @@ class Folder:
         self._root = f"{root.rstrip('/')}/{name}"
         self._is_local = isinstance(self._files, LocalFileSystem)
 
-    def ledgers(self) -> dict[str, list[str]]:
+    def list_files(self) -> dict[str, list[str]]:
         """List the files of each ledger."""
         found = defaultdict(list)
         with _reported("list"):
@@ -80,7 +83,7 @@ class Folder:
 
 
 def ledger_error(action: str, error: Exception) -> OutputError:
-    """Say what the folder refused, and what to do about it."""
+    """Build the error for an operation that the storage refused."""
     if isinstance(error, ImportError):
         return OutputError(
             f"`ledger_path` needs a package that is not installed ({error}). "

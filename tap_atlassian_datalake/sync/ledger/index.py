@@ -1,123 +1,155 @@
-"""Searches sorted segments by hash, and remembers what one read has done with each entry."""
+"""Looks keys up in a ledger's sorted segments, and records what one read has seen of each key."""
 
 import mmap
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tap_atlassian_datalake.sync.ledger import entries
-from tap_atlassian_datalake.sync.ledger.entries import Hashes, Mask
-from tap_atlassian_datalake.sync.ledger.merge import partition_of
-from tap_atlassian_datalake.sync.ledger.segments import DamagedLedgerError, Segment
+from tap_atlassian_datalake.sync.hashing import Hashes, Mask
+from tap_atlassian_datalake.sync.ledger import entries, fingerprints
+from tap_atlassian_datalake.sync.ledger.segments import Segment
+from tap_atlassian_datalake.sync.spill import partition_of
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
-# Marks: the read has passed a live row of the key, has passed a tombstone, has sent either.
-LIVE, DEAD, SENT = np.uint8(1), np.uint8(2), np.uint8(4)
-# Past this, partitions wait on temporary disk and are mapped for one search at a time.
+Flags = NDArray[np.uint8]
+
+# The bits of an entry's flags: the read has met a live row of the key, has met a tombstone of the
+# key, and has sent either.
+SAW_ROW, SAW_TOMBSTONE, SENT = np.uint8(1), np.uint8(2), np.uint8(4)
+# Partitions beyond this much wait on temporary disk, and are mapped for one search at a time.
 CACHE_BYTES = 64 * 1024 * 1024
+_PAIR_BYTES = 16
 
 
 @dataclass(frozen=True)
 class Found:
-    """For each key that was looked for, its entry's place and fingerprint."""
+    """The result of a search: for each key, the number of its entry and that entry's fingerprint.
 
-    places: NDArray[np.intp]
+    A key that the ledger lacks has the number -1 and the fingerprint `ABSENT`.
+    """
+
+    numbers: NDArray[np.intp]
     fingerprints: Hashes
 
 
+class Selection(NamedTuple):
+    """Some entries of one partition of one segment."""
+
+    segment: int
+    partition: int
+    rows: Mask
+
+
 class Index:
-    """One read's view of a ledger. It fetches a partition when a search first needs it."""
+    """A searchable view of sorted segments. It reads a partition when a search first needs it."""
 
     def __init__(self, segments: Sequence[Segment]) -> None:
-        self._segments = segments
-        self._counts = [np.array(each.summary.counts or [0]) for each in segments]
-        # Every entry has a place: by segment, then by partition.
-        firsts = np.cumsum([0, *(counts.sum() for counts in self._counts)])
-        self._firsts = [at + c.cumsum() - c for at, c in zip(firsts, self._counts, strict=False)]
-        # One byte for each, and one more for all keys that the ledger lacks.
-        self.marks = np.zeros(firsts[-1] + 1, np.uint8)
+        self._segments = [segment for segment in segments if segment.is_sorted]
+        self._counts = [np.array(segment.footer.counts or [0]) for segment in self._segments]
+        # Entries are numbered by segment, then by partition.
+        starts = np.cumsum([0, *(counts.sum() for counts in self._counts)])
+        self._first_numbers = [
+            start + counts.cumsum() - counts
+            for start, counts in zip(starts, self._counts, strict=False)
+        ]
+        # One byte for each entry. The last is shared by all the keys that the ledger lacks.
+        self._flags = np.zeros(starts[-1] + 1, np.uint8)
         self._cached: dict[tuple[int, int], Hashes] = {}
         self._cached_bytes = 0
-        self._offsets: dict[tuple[int, int], int] = {}
-        self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._overflow = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._overflow_offsets: dict[tuple[int, int], int] = {}
 
     def close(self) -> None:
-        """Give back the memory and the temporary disk."""
+        """Free the memory and the temporary disk."""
         self._cached.clear()
-        self._spill.close()
+        self._overflow.close()
 
     def find(self, hashes: Hashes) -> Found:
-        """Look up each hash, in the newest segment that has it."""
-        places = np.full(len(hashes), -1, np.intp)
-        fingerprints = np.full(len(hashes), entries.ABSENT)
+        """Look up each hash. Where several segments have it, the newest counts."""
+        numbers = np.full(len(hashes), -1, np.intp)
+        values = np.full(len(hashes), fingerprints.ABSENT)
         order = np.argsort(hashes)
         ordered = hashes[order]
         for segment, counts in enumerate(self._counts):
             bounds = np.searchsorted(partition_of(ordered, len(counts)), range(len(counts) + 1))
-            for number in np.flatnonzero((np.diff(bounds) > 0) & (counts > 0)).tolist():
-                start, end = bounds[number : number + 2]
-                stored, stored_fingerprints = self._partition(segment, number)
-                at = stored[:-1].searchsorted(ordered[start:end])
-                hit = stored[at] == ordered[start:end]
+            for partition in np.flatnonzero((np.diff(bounds) > 0) & (counts > 0)).tolist():
+                start, end = bounds[partition : partition + 2]
+                stored_hashes, stored_fingerprints = self._pairs(segment, partition)
+                at = stored_hashes[:-1].searchsorted(ordered[start:end])
+                hit = stored_hashes[at] == ordered[start:end]
                 rows, at = order[start:end][hit], at[hit]
-                places[rows] = self._firsts[segment][number] + at
-                fingerprints[rows] = stored_fingerprints[at]
-        return Found(places, fingerprints)
+                numbers[rows] = self._first_numbers[segment][partition] + at
+                values[rows] = stored_fingerprints[at]
+        return Found(numbers, values)
 
-    def mark(self, found: Found, rows: Mask, mark: np.uint8) -> None:
-        """Add a mark to the entries of some of the keys that were looked for."""
-        self.marks[found.places[rows]] |= mark
+    def set_flag(self, found: Found, rows: Mask, flag: np.uint8) -> None:
+        """Set a flag on the entries of some of the keys that were searched for."""
+        self._flags[found.numbers[rows]] |= flag
 
-    def held(self, marked: Mask) -> Iterator[tuple[int, int, Mask]]:
-        """Yield by segment and partition the keys that the target holds, among the marked."""
+    def has_flag(self, found: Found, flag: np.uint8) -> Mask:
+        """Tell which of the keys that were searched for have a flag set."""
+        is_set: Mask = self._flags[found.numbers] & flag != 0
+        return is_set
+
+    def select(
+        self, by_flags: Callable[[Flags], Mask], by_fingerprint: Callable[[Hashes], Mask]
+    ) -> Iterator[Selection]:
+        """Yield the entries that pass both tests and that no newer segment has replaced.
+
+        Flags are in memory, so a partition in which none passes is not read.
+        """
         for segment, counts in enumerate(self._counts):
-            for number in np.flatnonzero(counts).tolist():
-                first = self._firsts[segment][number]
-                if not (rows := marked[self.marks[first : first + counts[number]]]).any():
+            for partition in np.flatnonzero(counts).tolist():
+                first = self._first_numbers[segment][partition]
+                if not (rows := by_flags(self._flags[first : first + counts[partition]])).any():
                     continue
-                hashes, fingerprints = self._partition(segment, number)
-                rows &= entries.is_held(fingerprints)
+                hashes, values = self._pairs(segment, partition)
+                rows &= by_fingerprint(values)
                 if segment + 1 < len(self._counts):
-                    # A newer segment may have replaced the entry.
                     at = np.flatnonzero(rows)
-                    rows[at] = self.find(hashes[at]).places == first + at
+                    rows[at] = self.find(hashes[at]).numbers == first + at
                 if rows.any():
-                    yield segment, number, rows
+                    yield Selection(segment, partition, rows)
 
-    def entries(self, segment: int, number: int, rows: Mask) -> pa.RecordBatch:
-        """Fetch some entries of a partition with their keys."""
-        chosen = self._read(segment, number).filter(rows)
-        # A key that hashes otherwise now was not found by the read, and must not pass for gone.
-        if (entries.hash_columns(entries.keys_of(chosen)) != chosen["hash"].to_numpy()).any():
+    def entries(self, selection: Selection) -> pa.RecordBatch:
+        """Read the selected entries with their keys."""
+        chosen = self._read(selection.segment, selection.partition).filter(selection.rows)
+        # A key that now hashes otherwise was not found by the read, and would be deleted wrongly.
+        if (entries.hash_keys(entries.keys_of(chosen)) != chosen["hash"].to_numpy()).any():
             raise DamagedLedgerError("its keys do not match their hashes")
         return chosen
 
-    def _partition(self, segment: int, number: int) -> Hashes:
-        """Give the sorted hashes, and below them the fingerprints."""
-        key = (segment, number)
+    def _pairs(self, segment: int, partition: int) -> Hashes:
+        """Give a partition as two rows: its sorted hashes, and their fingerprints."""
+        key = (segment, partition)
         if key in self._cached:
             return self._cached[key]
-        if key in self._offsets:
-            size = 16 * int(self._counts[segment][number])
+        if key in self._overflow_offsets:
             mapped = mmap.mmap(
-                self._spill.fileno(), size, access=mmap.ACCESS_READ, offset=self._offsets[key]
+                self._overflow.fileno(),
+                _PAIR_BYTES * int(self._counts[segment][partition]),
+                access=mmap.ACCESS_READ,
+                offset=self._overflow_offsets[key],
             )
             return np.frombuffer(mapped, np.uint64).reshape(2, -1)
-        batch = self._read(segment, number, "hash", "fingerprint")
+        batch = self._read(segment, partition, "hash", "fingerprint")
         pairs: Hashes = np.stack([column.to_numpy() for column in batch.columns])
         if self._cached_bytes < CACHE_BYTES:
             self._cached[key] = pairs
             self._cached_bytes += pairs.nbytes
         else:
-            end = self._spill.seek(0, 2)
-            self._offsets[key] = self._spill.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
-            pairs.tofile(self._spill)
+            end = self._overflow.seek(0, 2)
+            aligned = end + -end % mmap.ALLOCATIONGRANULARITY
+            self._overflow_offsets[key] = self._overflow.seek(aligned)
+            pairs.tofile(self._overflow)
         return pairs
 
-    def _read(self, segment: int, number: int, *columns: str) -> pa.RecordBatch:
-        group = int(np.count_nonzero(self._counts[segment][:number]))
-        (batch,) = self._segments[segment].read([group], *columns)
+    def _read(self, segment: int, partition: int, *columns: str) -> pa.RecordBatch:
+        row_group = int(np.count_nonzero(self._counts[segment][:partition]))
+        (batch,) = self._segments[segment].read([row_group], *columns)
         return batch

@@ -1,62 +1,47 @@
-"""Sorts entries by hash through temporary disk, keeping the last entry of each key."""
+"""Sorts ledger entries by hash through temporary disk, keeping the last entry of each key."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from tap_atlassian_datalake.sync.ledger.entries import Hashes
+from tap_atlassian_datalake.sync.spill import RunFile, order_by_partition
 
-# A partition is the least that a search reads, and the most that a merge holds.
+# A partition is the least that a search reads, and the most that a merge holds in memory.
 PARTITION_ROWS = 64 * 1024
-_HALF = np.uint64(32)
 
 
-def partition_of(hashes: Hashes, partitions: int) -> NDArray[np.intp]:
-    """Cut the range of hashes into equal parts."""
-    return ((hashes >> _HALF) * np.uint64(partitions) >> _HALF).astype(np.intp)
-
-
-def merged(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-    """Yield one sorted batch for each partition of these `rows` entries, oldest given first."""
-    partitions = -(-rows // PARTITION_ROWS)
-    with tempfile.TemporaryFile() as spill:
-        # For each run, where each of its partitions starts in the file.
-        runs, schema = [], None
+def merged(batches: Iterable[pa.RecordBatch], entry_count: int) -> Iterator[pa.RecordBatch]:
+    """Yield one sorted batch for each partition. The batches must come oldest first."""
+    partitions, schema = -(-entry_count // PARTITION_ROWS), None
+    with closing(RunFile()) as runs:
         for run in _runs(batches):
-            schema, numbers = run.schema, partition_of(run["hash"].to_numpy(), partitions)
-            # numpy sorts small integers by radix, in linear time.
-            order = np.argsort(numbers.astype(np.min_scalar_type(partitions)), kind="stable")
-            ordered, first, starts = run.take(order), 0, [spill.tell()]
-            for count in np.bincount(numbers, minlength=partitions).tolist():
-                if count:
-                    spill.write(ordered.slice(first, count).serialize())
-                first += count
-                starts.append(spill.tell())
-            runs.append(np.array(starts))
+            order, counts = order_by_partition(run["hash"].to_numpy(), partitions)
+            schema, ordered = run.schema, run.take(order)
+            pieces = [
+                ordered.slice(end - count, count).serialize() if count else b""
+                for count, end in zip(counts.tolist(), counts.cumsum().tolist(), strict=True)
+            ]
+            runs.append(pieces, np.array(list(map(len, pieces))))
         for number in range(partitions):
-            pieces = [pa.RecordBatch.from_pylist([], schema)]
-            for start, end in (run_starts[number : number + 2] for run_starts in runs):
-                if end > start:
-                    spill.seek(start)
-                    pieces.append(pa.ipc.read_record_batch(spill.read(end - start), schema))
-            yield _last_of_each(pa.concat_batches(pieces))
+            stored = (pa.ipc.read_record_batch(p, schema) for p in runs.read(number, number + 1))
+            empty = pa.RecordBatch.from_pylist([], schema)
+            yield _last_entry_of_each_key(pa.concat_batches([empty, *stored]))
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    held, rows = [], 0
+    buffer, rows = [], 0
     for batch in batches:
-        held.append(batch)
+        buffer.append(batch)
         if (rows := rows + batch.num_rows) >= PARTITION_ROWS:
-            yield pa.concat_batches(held)
-            held, rows = [], 0
-    if held:
-        yield pa.concat_batches(held)
+            yield pa.concat_batches(buffer)
+            buffer, rows = [], 0
+    if rows:
+        yield pa.concat_batches(buffer)
 
 
-def _last_of_each(entries: pa.RecordBatch) -> pa.RecordBatch:
+def _last_entry_of_each_key(entries: pa.RecordBatch) -> pa.RecordBatch:
     hashes = entries["hash"].to_numpy()
     # An unstable sort is several times faster, and a key's last entry is its highest position.
     order = np.argsort(hashes)

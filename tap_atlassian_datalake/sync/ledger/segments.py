@@ -19,29 +19,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tap_atlassian_datalake.errors import excerpt
-from tap_atlassian_datalake.sync.ledger import entries
+from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.folder import Folder, ledger_error
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 LEDGER_FORMAT = 1
 _DAMAGE = (FileNotFoundError, pa.ArrowException, ValueError, LookupError, TypeError, OverflowError)
 _NAME = re.compile(r"(\d{1,18})-(\d{1,18})(\.sorted)?\.parquet", re.ASCII)
 
 
-class DamagedLedgerError(Exception):
-    """A ledger cannot be trusted. The message says why."""
-
-
 @dataclass(frozen=True)
-class Summary:
-    """What a segment's footer says."""
+class Footer:
+    """The metadata in a segment's file. The field names are part of the format."""
 
     # The entries in each partition. A sorted file has one row group for each that has any.
     counts: list[int] = field(default_factory=list)
+    # How many of the segment's keys may be live in the target, and how many are in doubt.
     held: int = 0
     in_doubt: int = 0
+
+    # The rest describes the whole ledger, and each new segment carries it on.
     # Deletes up to this sequence number have been forgotten, so older state cannot be served.
     horizon: int = 0
-    # For other ledgers in the folder, the sequence number up to which they were taken in.
+    # For other ledgers in the folder, the sequence number up to which keys were imported.
     taken_in: dict[str, int] = field(default_factory=dict)
     # The bookmark that the last finished read ended with.
     bookmark: str | None = None
@@ -52,13 +52,13 @@ class Summary:
 
 @dataclass(frozen=True)
 class Segment:
-    """One file."""
+    """One file of a ledger, which holds the writes after `after`, up to `last`."""
 
     folder: Folder
     ledger: str
     after: int
     last: int
-    # By hash, with one entry for each key. Other files hold one write, as it came.
+    # A sorted file is ordered by hash, with one entry for each key. Any other holds one write.
     is_sorted: bool
 
     @property
@@ -67,23 +67,23 @@ class Segment:
         return f"{self.after}-{self.last}{'.sorted' * self.is_sorted}.parquet"
 
     @cached_property
-    def summary(self) -> Summary:
+    def footer(self) -> Footer:
         """The footer's content."""
         with self._reading() as file:
-            footer = file.metadata.metadata
-            if str(zlib.crc32(footer[b"ledger"])).encode() != footer[b"crc32"]:
+            stored = file.metadata.metadata
+            if str(zlib.crc32(stored[b"ledger"])).encode() != stored[b"crc32"]:
                 raise ValueError("its footer has the wrong checksum")
-            fields = json.loads(footer[b"ledger"])
+            fields = json.loads(stored[b"ledger"])
             if fields["format"] != LEDGER_FORMAT:
                 raise ValueError(f"it has format {fields['format']}, from a newer tap")
             # No checksum covers Parquet's own schema.
             if any(fields["counts"]) and file.schema_arrow != _schema(len(file.schema) - 3):
                 raise ValueError("it has other columns than a ledger's")
-            return Summary(**fields)
+            return Footer(**fields)
 
     def read(self, groups: Iterable[int] | None = None, *columns: str) -> Iterator[pa.RecordBatch]:
         """Yield each of these row groups, or of all, as one batch."""
-        counts = list(filter(None, self.summary.counts))
+        counts = list(filter(None, self.footer.counts))
         with self._reading() as file:
             for group in range(len(counts)) if groups is None else groups:
                 table = file.read_row_group(group, columns or None, use_threads=False)
@@ -91,24 +91,31 @@ class Segment:
                     raise ValueError("it lacks some entries")
                 yield from table.combine_chunks().to_batches()
 
-    def write(self, batches: Iterable[pa.RecordBatch], summary: Summary) -> None:
-        """Write one batch for each partition, and add their counts to the summary."""
+    def write(self, batches: Iterable[pa.RecordBatch], footer: Footer) -> None:
+        """Write one batch for each partition, and add their counts to the footer."""
         counts, held, in_doubt, writer = [], 0, 0, None
         with tempfile.TemporaryFile() as content:
             for batch in batches:
                 writer = writer or _writer(content, batch.schema)
-                fingerprints = batch["fingerprint"].to_numpy()
+                values = entries.fingerprints_of(batch)
                 counts.append(batch.num_rows)
-                held += int(entries.is_held(fingerprints).sum())
-                in_doubt += int((fingerprints == entries.IN_DOUBT).sum())
+                held += int(fingerprints.may_be_live(values).sum())
+                in_doubt += int(fingerprints.is_in_doubt(values).sum())
                 if batch.num_rows:
                     writer.write_batch(batch, batch.num_rows)
-            summary = replace(summary, counts=counts, held=held, in_doubt=in_doubt)
-            text = json.dumps(asdict(summary)).encode()
+            footer = replace(
+                footer,
+                counts=counts,
+                held=held,
+                in_doubt=in_doubt,
+                hash_library=entries.hash_library(),
+                format=LEDGER_FORMAT,
+            )
+            text = json.dumps(asdict(footer)).encode()
             with writer or _writer(content, pa.schema([])) as file:
                 file.add_key_value_metadata({"ledger": text, "crc32": str(zlib.crc32(text))})
             self.folder.write(f"{self.ledger}/{self.name}", content)
-        vars(self)["summary"] = summary
+        vars(self)["footer"] = footer
 
     @contextmanager
     def _reading(self) -> Iterator[pq.ParquetFile]:
@@ -131,26 +138,27 @@ def segments_in(folder: Folder, ledger: str, names: Iterable[str]) -> list[Segme
         for match in filter(None, map(_NAME.fullmatch, names))
     ]
     kept: list[Segment] = []
-    for segment in sorted(found, key=lambda each: (each.after, -each.last)):
+    for segment in sorted(found, key=lambda segment: (segment.after, -segment.last)):
         if not (kept and kept[-1].is_sorted and segment.last <= kept[-1].last):
             kept.append(segment)
     return kept
 
 
-def require_whole(segments: Sequence[Segment], vouched: int) -> None:
-    """Refuse a chain that cannot say what a target holds after the write that state names."""
+def require_usable_chain(segments: Sequence[Segment], committed: int) -> None:
+    """Raise unless these segments can say what a target has under a committed sequence number."""
     if not segments:
         raise DamagedLedgerError("it is missing")
-    if [each.after for each in segments] != [0, *(each.last for each in segments[:-1])]:
+    ends = [0, *(segment.last for segment in segments[:-1])]
+    if [segment.after for segment in segments] != ends:
         raise DamagedLedgerError("one of its files is missing")
-    if vouched > segments[-1].last:
+    if committed > segments[-1].last:
         raise DamagedLedgerError("it is older than the state")
-    for summary in (each.summary for each in segments):
-        if vouched < summary.horizon:
+    for footer in (segment.footer for segment in segments):
+        if committed < footer.horizon:
             raise DamagedLedgerError("the state is older than what it remembers")
-        is_other = summary.hash_library != entries.hash_library()
-        if is_other and summary.hash_sample != entries.hash_sample():
-            raise DamagedLedgerError(f"{summary.hash_library} made it, which hashes otherwise")
+        is_other_release = footer.hash_library != entries.hash_library()
+        if is_other_release and footer.hash_sample != entries.hash_sample():
+            raise DamagedLedgerError(f"{footer.hash_library} made it, which hashes otherwise")
 
 
 def _schema(key_columns: int) -> pa.Schema:
