@@ -90,7 +90,7 @@ plugins:
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}
       # With the ledger, a whole read costs the target nothing.
       full_resync_days: "7"
-    # docs/settings.md gives their meanings and defaults. Numbers are strings here, because Meltano
+    # docs/reference/settings.md gives their meanings and defaults. Numbers are strings here, because Meltano
     # crashes on a decimal that comes from the environment.
     settings:
     - {name: profile_path}

@@ -6,7 +6,7 @@ updates:
     schedule:
       interval: weekly
     ignore:
-      # Follows the pin in meltano.yml; docs/targets.md says why.
+      # Follows the pin in meltano.yml; docs/guides/targets.md says why.
       - dependency-name: duckdb
   - package-ecosystem: github-actions
     directory: /

@@ -1,4 +1,4 @@
-"""What docs/targets.md says of target-duckdb."""
+"""What docs/guides/targets.md says of target-duckdb."""
 
 from tests.e2e.copies import as_duckdb_stores, live_in_duckdb
 from tests.e2e.tables import ENHANCED, add_enhanced, add_every_type, add_things, rebuild_enhanced

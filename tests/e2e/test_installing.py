@@ -1,4 +1,4 @@
-"""docs/installing.md, followed as written in a new Meltano project."""
+"""docs/guides/installing.md, followed as written in a new Meltano project."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from tests.e2e.project import TAP
 from tests.e2e.sample import now
 from tests.e2e.tables import add_things
 
-PAGE = (REPOSITORY / "docs" / "installing.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs" / "guides" / "installing.md").read_text(encoding="utf-8")
 ADD, LINES, DOTENV, COMMANDS, *_ = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""Each command of docs/runbook.md, as it is written, through Meltano into PostgreSQL."""
+"""Each command of docs/guides/runbook.md, as it is written, through Meltano into PostgreSQL."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ PROJECTS, ACCOUNTS = "jira_project", "atlassian_account"
 class Runbook:
     def __init__(self, project, database):
         self.project, self.database = project, database
-        page = (REPOSITORY / "docs" / "runbook.md").read_text()
+        page = (REPOSITORY / "docs" / "guides" / "runbook.md").read_text()
         self.untried = dict(re.findall(r"^## (.*)\n\n```sh\n((?s:.*?))```", page, re.MULTILINE))
         assert len(self.untried) == page.count("\n## ")
 

@@ -1,4 +1,4 @@
-"""`--about`, meltano.yml, the Hub definition and docs/settings.md describe the same tap."""
+"""`--about`, meltano.yml, the Hub definition and the settings page describe the same tap."""
 
 import json
 import re
@@ -53,7 +53,7 @@ def test_hub_gives_the_taps_defaults_and_python_versions(about):
 
 
 def test_settings_page_gives_every_setting_and_its_default(about):
-    page = (REPOSITORY / "docs" / "settings.md").read_text()
+    page = (REPOSITORY / "docs" / "reference" / "settings.md").read_text()
     documented = dict(re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|", page, re.MULTILINE))
     settings = dict(leaves(about["settings"]))
 

@@ -1,4 +1,4 @@
-"""The reports through `meltano invoke`, as docs/operating.md gives them."""
+"""The reports through `meltano invoke`, as docs/guides/operating.md gives them."""
 
 import json
 

@@ -1,7 +1,7 @@
 """Histories of changes, settings and troubled syncs, played against the real tap.
 
 What is expected comes from the share and the settings, never from the tap's plan. Each exception
-to the promise is one of the limits in docs/syncing.md.
+to the promise is one of the limits in docs/reference/limits.md.
 """
 
 import contextlib

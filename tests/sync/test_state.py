@@ -45,7 +45,7 @@ def test_every_state_has_every_key_and_is_flat(job, table, enhanced):
 
 
 def test_the_docs_name_every_key():
-    page = (Path(__file__).parents[2] / "docs" / "syncing.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "state.md").read_text()
     assert [key for key in KEYS if f"`{key}`" not in page] == []
 
 

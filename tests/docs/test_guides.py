@@ -1,4 +1,4 @@
-"""The troubleshooting and credentials pages say what the tap does."""
+"""The pages on troubleshooting, credentials and limits say what the tap does."""
 
 import ast
 import hashlib
@@ -12,19 +12,14 @@ import tap_atlassian_datalake
 from tap_atlassian_datalake import parsing
 from tap_atlassian_datalake.delta import batch_sizes, reader, schema
 from tap_atlassian_datalake.sharing import profile, protocol, transport
+from tests.docs.pages import code_blocks, page
 from tests.sharing.checks import sync
 from tests.support.process import run_tap_inline
 from tests.support.tables import row
 
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def page(name):
-    return (DOCS / name).read_text(encoding="utf-8")
-
 
 def yaml_example(name):
-    (example,) = re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL)
+    (example,) = code_blocks(page(name), "yaml")
     return yaml.safe_load(example)
 
 
@@ -35,11 +30,11 @@ def test_quoted_messages_still_occur_in_the_source():
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]
-    cells = re.findall(r"^\| (`.*?`) \|", page("troubleshooting.md"), re.MULTILINE)
+    cells = re.findall(r"^\| (`.*?`) \|", page("guides/troubleshooting.md"), re.MULTILINE)
     quotes = re.findall(r"`(.*?)`", " ".join(cells))
     fragments = [fragment for quote in quotes for fragment in quote.split(" … ")]
     assert len(fragments) > 50
-    assert [each for each in fragments if not any(each in text for text in texts)] == []
+    assert [part for part in fragments if not any(part in text for text in texts)] == []
 
 
 @pytest.mark.parametrize(
@@ -56,7 +51,7 @@ def test_quoted_messages_still_occur_in_the_source():
     ],
 )
 def test_stated_limit_is_the_one_in_force(limit):
-    assert limit in page("troubleshooting.md")
+    assert limit in page("reference/limits.md")
 
 
 def test_wrong_command_line_exits_2():
@@ -68,7 +63,7 @@ def test_renaming_map_shortens_a_table_and_a_column(share):
     share.add_table("another_table", {"the_long_column_name": "string"}).put(
         1, the_long_column_name="kept"
     )
-    run = sync(share, **yaml_example("troubleshooting.md")).ok()
+    run = sync(share, **yaml_example("guides/troubleshooting.md")).ok()
     assert len(run.records("short_table")) == 1
     (record,) = run.records("another_table")
     assert record["short_column"] == "kept"
@@ -76,10 +71,11 @@ def test_renaming_map_shortens_a_table_and_a_column(share):
 
 
 def test_masking_map_hides_the_samples_people():
-    run = run_tap_inline({"demo": True, **yaml_example("credentials.md")}).ok()
+    run = run_tap_inline({"demo": True, **yaml_example("guides/credentials.md")}).ok()
     accounts = run.records("atlassian_account")
-    assert hashlib.sha256(b"user1@example.com").hexdigest() in {each["email"] for each in accounts}
-    assert not any("name" in each for each in accounts)
+    emails = {account["email"] for account in accounts}
+    assert hashlib.sha256(b"user1@example.com").hexdigest() in emails
+    assert not any("name" in account for account in accounts)
     assert "@example.com" not in run.stdout
 
 
@@ -87,5 +83,5 @@ def test_masking_map_allows_for_nulls_and_tombstones(share):
     table = share.add_table("atlassian_account", {"email": "string", "name": "string"})
     table.add_file([row(1, email=None), row(2, email="gone@example.com")])
     table.delete(2)
-    records = sync(share, **yaml_example("credentials.md")).ok().records()
+    records = sync(share, **yaml_example("guides/credentials.md")).ok().records()
     assert [record.get("email") for record in records] == [None, None]
