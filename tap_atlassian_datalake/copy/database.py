@@ -64,15 +64,18 @@ class Database(ABC):
 
     def read_live(self, table: str, columns: Sequence[Column], live: LiveRows) -> Batches:
         """Stream one snapshot of a table's live rows, for `values.from_database` to spell."""
-        select_list = ", ".join(
-            f"{self._readable(column)} AS c{position}" for position, column in enumerate(columns)
-        )
+        select_list = self._select_list(columns)
         return self._query(live.query(self.loader.dialect, select_list, self._source(table)))
 
-    def count_live(
-        self, table: str, key: Sequence[Column], wanted: Sequence[Sequence[str]], live: LiveRows
-    ) -> int:
-        """Count the wanted keys that have a live row. Each key is one text for each column."""
+    def find_live(
+        self,
+        table: str,
+        key: Sequence[Column],
+        wanted: Sequence[Sequence[str]],
+        columns: Sequence[Column],
+        live: LiveRows,
+    ) -> Batches:
+        """Stream the wanted keys' live rows, as `read_live` would. A key is a text per column."""
         # The texts are cast to the columns' types and not the reverse, so an index can be used.
         typed_keys = ", ".join(
             f"{self._key_part(position, column)} AS k{position}"
@@ -83,19 +86,20 @@ class Database(ABC):
             f" = wanted.k{position}"
             for position, column in enumerate(key)
         )
-        key_names = [column.name for column in key]
-        needed = dict.fromkeys([*key_names, *live.columns])
+        needed = dict.fromkeys([*(column.name for column in (*key, *columns)), *live.columns])
         matched = (
             f"(SELECT {', '.join(f'stored.{self._quote(name)}' for name in needed)}"
             f" FROM {self._source(table)} AS stored"
             f" JOIN (SELECT {typed_keys} FROM {self._parameter_rows}) AS wanted ON {matches}"
             ") AS matched"
         )
-        # A key that the copy holds twice must not make up for a key that it has lost.
-        distinct_keys = f"DISTINCT {', '.join(map(self._quote, key_names))}"
-        found = live.query(self.loader.dialect, distinct_keys, matched)
-        batches = self._query(f"SELECT COUNT(*) AS n FROM ({found}) AS live", json.dumps(wanted))
-        return sum(int(count) for batch in batches for count in batch[0].to_pylist())
+        query = live.query(self.loader.dialect, self._select_list(columns), matched)
+        return self._query(query, json.dumps(wanted))
+
+    def _select_list(self, columns: Sequence[Column]) -> str:
+        return ", ".join(
+            f"{self._readable(column)} AS c{position}" for position, column in enumerate(columns)
+        )
 
     @abstractmethod
     def _query(self, sql: str, parameter: str | None = None) -> Batches:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tap_atlassian_datalake.copy import dialects
+from tap_atlassian_datalake.sync.spec import table_name
 
 LONGEST_POSTGRES_NAME_BYTES = 63
 
@@ -21,11 +22,6 @@ class Loader:
     stores_empty_text_as_null: bool = False
 
 
-def _after_last_hyphen(stream: str) -> str:
-    """Drop the part of a stream's name that SQL targets take for a schema."""
-    return stream.rpartition("-")[2]
-
-
 def _postgres_column(name: str) -> str:
     return name.encode()[:LONGEST_POSTGRES_NAME_BYTES].decode(errors="ignore")
 
@@ -36,6 +32,6 @@ def _duckdb_table(stream: str) -> str:
 
 
 # meltanolabs-target-postgres, and target-postgres-arrow, which extends it.
-POSTGRES = Loader(dialects.POSTGRES, _after_last_hyphen, _postgres_column, activates=True)
+POSTGRES = Loader(dialects.POSTGRES, table_name, _postgres_column, activates=True)
 # target-duckdb loads by way of CSV, where an empty string and a null look alike.
 DUCKDB = Loader(dialects.DUCKDB, _duckdb_table, str.lower, stores_empty_text_as_null=True)

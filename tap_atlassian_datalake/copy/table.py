@@ -67,25 +67,33 @@ class CopyTable:
         columns = [*present.values()] or [
             Column(*next(iter(self._types.items())), values.Kind.TEXT)
         ]
-        with closing(self.database.read_live(self.name, columns, self._live())) as batches:
-            for batch in batches:
-                texts = dict.fromkeys(self.kinds, pa.nulls(batch.num_rows, pa.string()))
-                for name, stored in zip(present, batch.columns, strict=False):
-                    texts[name] = self._as_stored(values.from_database(stored, self.kinds[name]))
-                yield pa.record_batch(texts)
+        batches = self.database.read_live(self.name, columns, self._live())
+        yield from self._spelled_rows(batches, present, self.kinds)
 
-    def count_live(self, keys: pa.RecordBatch) -> int:
-        """Count how many of these distinct keys have a live row, with one query.
+    def find_live(self, keys: pa.RecordBatch, also: Collection[str] = ()) -> Batches:
+        """Look up some keys with one query, and yield their live rows' key and `also` columns.
 
-        The keys are in the types in which the stream sends them. Other columns are ignored.
+        The keys are in the types in which the stream sends them. The rows are as in `live_rows`.
         """
         if not (self.exists and keys.num_rows):
-            return 0
-        key = self.stream.key
+            return
+        key, names = self.stream.key, [*self.stream.key, *also]
         texts = [values.lookup_text(keys[name], self.kinds[name]).to_pylist() for name in key]
-        columns = [self._column(name) for name in key]
-        wanted = list(zip(*texts, strict=True))
-        return self.database.count_live(self.name, columns, wanted, self._live())
+        present = {name: self._column(name) for name in names if self._stored_name(name)}
+        batches = self.database.find_live(
+            self.name,
+            [present[name] for name in key],
+            list(zip(*texts, strict=True)),
+            list(present.values()),
+            self._live(),
+        )
+        yield from self._spelled_rows(batches, present, names)
+
+    def count_live(self, keys: pa.RecordBatch) -> int:
+        """Count how many of these distinct keys have a live row."""
+        # A key that the copy holds twice must not make up for a key that it has lost.
+        rows = (row for batch in self.find_live(keys) for row in batch.to_pylist())
+        return len({tuple(row.values()) for row in rows})
 
     def spelled(self, mapped: pa.RecordBatch) -> pa.RecordBatch:
         """Give the share's rows, or just their keys, as `live_rows` would."""
@@ -110,6 +118,17 @@ class CopyTable:
             keys = keys.set_column(position, name, column)
             fits &= np.asarray(column.is_valid())
         return keys.filter(fits), fits
+
+    def _spelled_rows(
+        self, batches: Batches, present: Collection[str], names: Collection[str]
+    ) -> Batches:
+        """Spell batches that have the `present` columns, and add the other names as nulls."""
+        with closing(batches):
+            for batch in batches:
+                texts = dict.fromkeys(names, pa.nulls(batch.num_rows, pa.string()))
+                for name, stored in zip(present, batch.columns, strict=False):
+                    texts[name] = self._as_stored(values.from_database(stored, self.kinds[name]))
+                yield pa.record_batch(texts)
 
     def _as_stored(self, texts: pa.Array) -> pa.Array:
         if self._loader.stores_empty_text_as_null and (empty := pc.equal(texts, "")).true_count:
