@@ -1,1 +1,1 @@
-"""The wire: the only group that speaks HTTP or imports delta-sharing."""
+"""The Delta Sharing client. No other package makes HTTP requests or imports delta-sharing."""

@@ -1,4 +1,4 @@
-"""The Authorization header for each kind of profile.
+"""Builds the Authorization header for each kind of profile.
 
 delta-sharing exchanges OAuth credentials with no timeout and lets a .netrc replace them, so the
 exchange goes through the tap's own transport.
@@ -20,7 +20,7 @@ _DEFAULT_TOKEN_SECONDS = 3600
 
 
 class Authorization:
-    """Gives the header's value, fetching and renewing an OAuth token where one is needed."""
+    """The source of the header's value. It fetches and renews an OAuth token if one is needed."""
 
     def __init__(self, profile: Profile, transport: Transport) -> None:
         self._kind = profile.kind
@@ -31,7 +31,7 @@ class Authorization:
         self._renew_at = 0.0
 
     def header(self) -> str:
-        """Give the value to send now."""
+        """Return the header's value for the next request."""
         if self._kind == "bearer_token":
             return f"Bearer {self._credentials.bearer_token}"
         if self._kind == "basic":
@@ -42,7 +42,7 @@ class Authorization:
             return f"Bearer {self._token}"
 
     def discard(self, refused_header: str) -> bool:
-        """Forget a refused OAuth token, and tell whether another can be had."""
+        """Forget a refused OAuth token, and return whether a new one can be fetched."""
         with self._lock:
             # Another thread may have replaced it already, and a new token may void the last.
             if refused_header == f"Bearer {self._token}":
@@ -50,6 +50,7 @@ class Authorization:
         return self._kind.startswith("oauth")
 
     def _exchange(self) -> None:
+        """Exchange the profile's credentials for an OAuth access token."""
         credentials = self._credentials
         headers = {"Accept": "application/json"}
         if self._kind == "oauth_client_credentials":
@@ -78,6 +79,7 @@ class Authorization:
         self._token, self._renew_at = token, time.monotonic() + lifetime / 2
 
     def _assertion(self) -> str:
+        """Return a JWT that is signed with the profile's private key."""
         from jwcrypto import common, jwk, jwt
 
         credentials, key = self._credentials, self._credentials.private_key

@@ -1,4 +1,4 @@
-"""The sharing server's API: tables, their metadata and their files."""
+"""Calls the sharing server's API, to list tables and to get their metadata and files."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from tap_atlassian_datalake.sharing import protocol
 from tap_atlassian_datalake.sharing.auth import Authorization
 from tap_atlassian_datalake.sharing.profile import NEW_CREDENTIALS, Profile
 from tap_atlassian_datalake.sharing.protocol import Reply, SharedFile, TableHead, TableName
-from tap_atlassian_datalake.sharing.refusals import CHECK_TABLE, refusal
+from tap_atlassian_datalake.sharing.refusals import CHECK_TABLE, DIRECTORY_ONLY, refusal
 from tap_atlassian_datalake.sharing.transport import Transport, describe
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ _CHUNK_BYTES = 256 * 1024
 
 @dataclass(frozen=True)
 class Listing:
-    """The files of one snapshot that a hint let through."""
+    """The files of one snapshot. With a hint, the server may have left out files that fail it."""
 
     table: TableName
     hint: str | None
@@ -50,7 +50,7 @@ class Listing:
 
 
 class LongListingError(Exception):
-    """A file list outgrew the size that its caller was willing to hold."""
+    """A file list is larger than the `most_bytes` that the caller allowed."""
 
 
 class _NotFoundError(TableError):
@@ -58,18 +58,24 @@ class _NotFoundError(TableError):
 
 
 class SharingClient:
-    """Asks one sharing server. Threads may share it."""
+    """A client of one sharing server. It is safe to use from several threads."""
 
     def __init__(
         self, profile: Profile, settings: Settings, stats_column: str | None = None
     ) -> None:
-        """`stats_column` is the timestamp column, in lower case, whose maximum each file keeps."""
+        """Set up the client.
+
+        `stats_column` is the lower-case name of the timestamp column whose maximum is read from
+        each file's statistics.
+        """
         from delta_sharing.rest_client import DataSharingRestClient
 
         self.profile = profile
         self.transport = Transport(settings)
         self._settings = settings
         self._stats_column = stats_column
+        # These tables are still tried, since a server may give links that it does not advertise.
+        self._directory_only: set[TableName] = set()
         self._authorization = Authorization(profile, self.transport)
         self._headers = {
             "User-Agent": f"{DataSharingRestClient.USER_AGENT} tap-atlassian-datalake",
@@ -79,9 +85,11 @@ class SharingClient:
 
     def list_tables(self) -> list[TableName]:
         """List the tables of the shares and schemas that the settings name."""
-        shares = [name for (name,) in self._list("/shares", "name")]
+        shares = [share["name"] for share in self._list("/shares", "name")]
         is_wanted_share = _matcher("shares", self._settings.shares, shares)
-        tables = [each for share in filter(is_wanted_share, shares) for each in self._tables(share)]
+        tables = [
+            table for share in filter(is_wanted_share, shares) for table in self._tables(share)
+        ]
         if not tables:
             logger.warning("The share has no tables. Ask an organization admin to add data to it.")
         is_wanted_schema = _matcher("schemas", self._settings.schemas, [t.schema for t in tables])
@@ -89,7 +97,10 @@ class SharingClient:
 
     def read_head(self, table: TableName) -> TableHead:
         """Fetch a table's schema and features."""
-        return self._call("GET", f"{_table_path(table)}/metadata").head
+        head = self._call("GET", table, "metadata").head
+        if head.is_directory_only:
+            self._directory_only.add(table)
+        return head
 
     def list_files(
         self,
@@ -107,39 +118,45 @@ class SharingClient:
         if refresh_token:
             keep_secret(refresh_token)
             body["refreshToken"] = refresh_token
-        path = f"{_table_path(table)}/query"
         page = first = self._call(
-            "POST", path, lists_every_file=not hint, most_bytes=most_bytes, json=body
+            "POST", table, "query", lists_every_file=not hint, most_bytes=most_bytes, json=body
         )
-        files, renewal, seen = list(page.files), page.refresh_token, set[str]()
-        while token := _unseen(page.next_page_token, seen):
+        files, next_refresh_token, seen = list(page.files), page.refresh_token, set[str]()
+        while token := _new_page_token(page.next_page_token, seen):
             if most_bytes is not None:
                 raise LongListingError
             # The server refuses both refresh fields beside a page token.
             body = {"pageToken": token, **({"jsonPredicateHints": hint} if hint else {})}
-            page = self._call("POST", path, earlier_head=first.head, json=body)
+            page = self._call("POST", table, "query", earlier_head=first.head, json=body)
             if page.head.version not in {None, first.head.version}:
                 raise TableError("the table changed between the pages of its file list. Run again.")
             files += page.files
-            renewal = page.refresh_token or renewal
+            next_refresh_token = page.refresh_token or next_refresh_token
         unique = {file.digest: file for file in files}
-        return Listing(table, hint, first.head, tuple(unique.values()), renewal)
+        return Listing(table, hint, first.head, tuple(unique.values()), next_refresh_token)
 
     def _tables(self, share: str) -> list[TableName]:
         root = f"/shares/{_segment(share)}"
         try:
-            found = list(self._list(f"{root}/all-tables", "schema", "name"))
+            items = list(self._list(f"{root}/all-tables", "schema", "name"))
         except _NotFoundError:
             # Not every server has that call, and the official client does without it too.
-            found = [
-                [schema, name]
-                for (schema,) in self._list(f"{root}/schemas", "name")
-                for (name,) in self._list(f"{root}/schemas/{_segment(schema)}/tables", "name")
+            schemas = [schema["name"] for schema in self._list(f"{root}/schemas", "name")]
+            items = [
+                {**item, "schema": schema}
+                for schema in schemas
+                for item in self._list(f"{root}/schemas/{_segment(schema)}/tables", "name")
             ]
-        return [TableName(share, schema, name) for schema, name in found]
+        tables = {TableName(share, item["schema"], item["name"]): item for item in items}
+        self._directory_only |= {
+            name for name in tables if protocol.is_directory_only(tables[name])
+        }
+        return list(tables)
 
-    def _list(self, path: str, *fields: str) -> Iterator[list[str]]:
-        def fetch_page() -> tuple[list[list[str]], str | None]:
+    def _list(self, path: str, *fields: str) -> Iterator[dict[str, Any]]:
+        """Yield the items of every page of a list."""
+
+        def fetch_page() -> tuple[list[dict[str, Any]], str | None]:
             query = f"?pageToken={_escaped(token)}" if token else ""
             with self._open("GET", path + query) as response:
                 if response.status_code == HTTPStatus.FORBIDDEN:
@@ -151,22 +168,26 @@ class SharingClient:
         while True:
             items, next_token = self.transport.retrying(fetch_page)
             yield from items
-            if not (token := _unseen(next_token, seen)):
+            if not (token := _new_page_token(next_token, seen)):
                 return
 
-    def _call(
+    def _call(  # noqa: PLR0913
         self,
         method: str,
-        path: str,
+        table: TableName,
+        call: str,
         *,
         lists_every_file: bool = False,
         earlier_head: TableHead | None = None,
         most_bytes: int | None = None,
         **content: Any,
     ) -> Reply:
+        """Make a table's `metadata` or `query` call, with retries, and parse its reply."""
+        next_step = DIRECTORY_ONLY if table in self._directory_only else CHECK_TABLE
+
         def attempt() -> Reply:
-            with self._open(method, path, **content) as response:
-                _require_success(response, CHECK_TABLE)
+            with self._open(method, f"{_table_path(table)}/{call}", **content) as response:
+                _require_success(response, next_step)
                 version = response.headers.get("delta-table-version", "").strip()
                 return protocol.parse_reply(
                     _lines(response, most_bytes),
@@ -182,6 +203,7 @@ class SharingClient:
 
     @contextmanager
     def _open(self, method: str, path: str, **content: Any) -> Iterator[requests.Response]:
+        """Send an authorized request. If an OAuth token is refused, try once with a new one."""
         url = self.profile.endpoint + path
         for is_last_try in (False, True):
             headers = {**self._headers, "Authorization": self._authorization.header()}
@@ -203,6 +225,7 @@ def _lines(response: requests.Response, most_bytes: int | None = None) -> Iterat
 
 
 def _promises_end(response: requests.Response) -> bool:
+    """Return whether the server says that its reply ends with an end-of-stream action."""
     granted = response.headers.get(_CAPABILITIES_HEADER, "").replace(" ", "").lower()
     return (
         "includeendstreamaction=true" in granted
@@ -223,7 +246,8 @@ def _refused_credentials(response: requests.Response) -> CredentialsError:
     )
 
 
-def _unseen(page_token: str | None, seen: set[str]) -> str | None:
+def _new_page_token(page_token: str | None, seen: set[str]) -> str | None:
+    """Record and return the next page's token, unless the server has sent it before."""
     if page_token in seen:
         raise TableError(
             "the server repeated a page token, so its list would never end. "
@@ -235,6 +259,7 @@ def _unseen(page_token: str | None, seen: set[str]) -> str | None:
 
 
 def _matcher(setting: str, wanted: Sequence[str], offered: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test for the names that a setting selects, after checking that they all exist."""
     known = {name.lower() for name in offered}
     if unknown := [name for name in wanted if name.lower() not in known]:
         raise SettingsError(
@@ -250,7 +275,7 @@ def _escaped(text: str) -> str:
 
 
 def _segment(name: str) -> str:
-    """Keep a name to one path segment, even if it is `..`."""
+    """Escape a name so that it is one segment of a path, even if it is `..`."""
     text = _escaped(name)
     return text if text.strip(".") else text.replace(".", "%2E")
 

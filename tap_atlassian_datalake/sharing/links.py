@@ -1,4 +1,4 @@
-"""Signed links expire during a long read. This keeps those of one snapshot usable."""
+"""Renews the signed links to a snapshot's files, which expire during a long read."""
 
 import logging
 import threading
@@ -11,7 +11,8 @@ from tap_atlassian_datalake.sharing.protocol import SharedFile
 logger = logging.getLogger(__name__)
 
 _MAX_RENEWALS_WITHOUT_PROGRESS = 2
-# Shorter lives than this are more likely a wrong clock, and would mean a renewal per file.
+# A link that seems to expire sooner points to a wrong clock. Trusting that expiry would cause a
+# renewal for every file.
 _SHORTEST_TRUSTED_LIFE_SECONDS = 10
 
 
@@ -19,7 +20,10 @@ class Links:
     """The newest links to one listing's files. Download threads share it."""
 
     def __init__(self, client: SharingClient, listing: Listing, *, pinned: bool) -> None:
-        """A `pinned` read takes new links only from a list that still has all of its files."""
+        """Start with a listing's links.
+
+        If `pinned`, new links are accepted only from a listing that still has all of these files.
+        """
         self._client = client
         self._first = listing
         self._pinned = pinned
@@ -27,10 +31,10 @@ class Links:
         self._renewals_without_progress = 0
         self._refresh_token: str | None = None
         self._renew_at: float | None = None
-        self._files = self._adopt(listing)
+        self._files = self._use_listing(listing)
 
     def current(self, file: SharedFile) -> SharedFile:
-        """Give the file with its newest links."""
+        """Return the file with its newest links."""
         with self._lock:
             # A refresh token expires with its links, and only it can renew the same snapshot.
             if self._renew_at is not None and time.time() >= self._renew_at:
@@ -40,7 +44,7 @@ class Links:
             return self._files[file.digest]
 
     def renew_after_refusal(self, refused: SharedFile) -> bool:
-        """Get new links, unless another thread just did. False once that has proved useless."""
+        """Renew the links, unless another thread just did. Return False if renewals do not help."""
         with self._lock:
             if self._files.get(refused.digest) is refused:
                 if self._renewals_without_progress >= _MAX_RENEWALS_WITHOUT_PROGRESS:
@@ -54,6 +58,7 @@ class Links:
         self._renewals_without_progress = 0
 
     def _renew_early(self) -> None:
+        """Renew the links before they expire. If that fails, keep the old ones."""
         self._renew_at = None
         try:
             # A file that has left the table can be read for as long as its old link works.
@@ -62,16 +67,16 @@ class Links:
             logger.info("%s: keeping links that still work: %s", self._first.table.name, error)
 
     def _renew(self) -> dict[str, SharedFile]:
-        """Give the new links that this read may use."""
+        """List the files again, and return them by digest, or nothing if the table has moved on."""
         logger.info("%s: renewing the links to its files.", self._first.table.name)
-        first, listing = self._first, self._ask_again()
+        first, listing = self._first, self._list_again()
         # The Delta version proves nothing: a view's files change while its version stays.
         gone = {file.digest for file in first.files} - {file.digest for file in listing.files}
         if listing.head.id != first.head.id or (self._pinned and gone):
             return {}
-        return self._adopt(listing)
+        return self._use_listing(listing)
 
-    def _ask_again(self) -> Listing:
+    def _list_again(self) -> Listing:
         table, hint = self._first.table, self._first.hint
         if self._refresh_token:
             try:
@@ -80,7 +85,8 @@ class Links:
                 logger.info("%s: asking afresh, as the refresh was refused: %s", table.name, error)
         return self._client.list_files(table, hint)
 
-    def _adopt(self, listing: Listing) -> dict[str, SharedFile]:
+    def _use_listing(self, listing: Listing) -> dict[str, SharedFile]:
+        """Schedule a renewal for half of the links' life, and return the files by digest."""
         self._refresh_token = listing.refresh_token
         self._renew_at = None
         expiry_ms = listing.files[0].link_expires_ms if listing.files else None

@@ -1,4 +1,4 @@
-"""The credentials file, as people save or paste it."""
+"""Reads and checks a profile: the share's credentials file, saved or pasted into a setting."""
 
 import logging
 import os
@@ -63,7 +63,7 @@ def load_profile(settings: Settings) -> Profile:
 
 
 def parse_profile(content: str | bytes | Mapping[str, Any], source: str) -> Profile:
-    """Check a profile. No error quotes it: a token can sit in any part of a malformed one."""
+    """Parse a profile. Errors never quote it, since a token could be anywhere in a bad one."""
     try:
         fields = content if isinstance(content, Mapping) else parse_saved_object(content)
         return _build(fields)
@@ -75,12 +75,12 @@ def parse_profile(content: str | bytes | Mapping[str, Any], source: str) -> Prof
 
 
 def is_token(text: str) -> bool:
-    """Tell whether text can go into a header. requests would quote it while refusing it."""
+    """Return whether text is valid in a header. requests' own error would show the text."""
     return bool(text) and text.isascii() and text.isprintable()
 
 
 def _looks_like_path(setting: str) -> bool:
-    """A bare token must not be shown as a path, and it has no file extension."""
+    """Return whether a value has a file's extension. If so, it is no token and may be shown."""
     return Path(setting.strip().strip("\"'")).suffix.lower() in {".share", ".json", ".txt"}
 
 
@@ -157,6 +157,6 @@ def _expiry(text: object) -> datetime | None:
     try:
         return parse_timestamp(text) if text else None
     except ValueError:
-        # Only the server's verdict counts, so an unreadable date need not stop a sync.
+        # The server refuses an expired token anyway, so an unreadable date need not stop a sync.
         logger.warning("The profile's `expirationTime` is not ISO 8601, so it is not checked.")
         return None

@@ -1,4 +1,4 @@
-"""Delta Sharing's replies, in either format, as plain values."""
+"""Parses Delta Sharing's replies, in the `parquet` or the `delta` format, into plain values."""
 
 import hashlib
 import json
@@ -42,7 +42,7 @@ PHYSICAL_NAME = "delta.columnMapping.physicalName"
 
 @dataclass(frozen=True)
 class TableName:
-    """A table's place on the server."""
+    """A table's full name on the server."""
 
     share: str
     schema: str
@@ -54,7 +54,7 @@ class TableName:
 
 @dataclass(frozen=True)
 class TableHead:
-    """What the server says of a table at one version, files aside."""
+    """A table's metadata and protocol at one version."""
 
     id: str
     version: int | None
@@ -63,6 +63,7 @@ class TableHead:
     column_mapping: str
     reader_version: int
     reader_features: tuple[str, ...]
+    is_directory_only: bool = False
 
     def require_readable(self) -> None:
         """Refuse a table whose files may mean something that this reader does not know."""
@@ -93,20 +94,20 @@ class DeletionVector:
 class SharedFile:
     """One Parquet file of a snapshot."""
 
-    # The same for as long as the file holds the same live rows.
+    # Identifies the file in state. It stays the same for as long as the file's live rows do.
     digest: str
     url: str = field(repr=False)
     size: int
     partition_values: Mapping[str, str | None]
     deletion_vector: DeletionVector | None
     row_count: int | None
-    # The client's `stats_column` is earlier than this in every row, and never null.
-    # None where statistics do not say so.
+    # An upper bound on the client's `stats_column`: every row has an earlier value there.
+    # None if the file has no statistics for that column, or has nulls in it.
     stamps_before: datetime | None
     link_expires_ms: int | None
 
     def may_hold(self, lower_bound: datetime | None) -> bool:
-        """Tell whether the file may have a row that the bound admits."""
+        """Return whether the file may have a row at or after the bound."""
         return lower_bound is None or self.stamps_before is None or self.stamps_before > lower_bound
 
 
@@ -121,14 +122,14 @@ class Reply:
 
 
 def short_digest(*parts: object) -> str:
-    """Give 64 bits that stand for these values in state."""
+    """Return a 64-bit digest of these values, as text that is short enough for state."""
     text = json.dumps(parts, sort_keys=True, default=str)
     digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
     return urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 def predicate_hint(column: str, lower_bound: datetime) -> str:
-    """Ask for the files with rows at or after the bound."""
+    """Return a `jsonPredicateHints` value that asks for files with rows at or after the bound."""
     # A server drops the whole hint if the zone is missing, and compares in milliseconds.
     literal = f"{lower_bound.replace(tzinfo=None).isoformat(timespec='seconds')}Z"
     children = [
@@ -139,7 +140,7 @@ def predicate_hint(column: str, lower_bound: datetime) -> str:
 
 
 def split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Split on line feeds alone: a JSON string may hold Unicode's other line breaks raw."""
+    """Split a body at line feeds only, since a JSON string may hold other Unicode line breaks."""
     rest = b""
     for chunk in chunks:
         *lines, rest = (rest + chunk).split(b"\n")
@@ -183,7 +184,7 @@ def parse_reply(  # noqa: PLR0913
         elif "endStreamAction" in action:
             end = _end(_field(action, "endStreamAction", dict))
         elif action.keys() & {"add", "remove", "cdf", "queryStatus", "errorCode", "error"}:
-            # Passing over one of these, as over an unknown action, would lose rows.
+            # Unknown actions are ignored, but ignoring one of these would lose rows.
             raise _malformed(f"a snapshot has no place for {quoted(list(action))}")
     if head is None or (end_promised and end is None):
         raise TransientError("the server's reply was cut short before its end-of-stream action.")
@@ -198,14 +199,22 @@ def parse_reply(  # noqa: PLR0913
     )
 
 
-def parse_page(body: bytes, *fields: str) -> tuple[list[list[str]], str | None]:
-    """Read one page of a list: these fields of each item, and the next page's token."""
+def parse_page(body: bytes, *fields: str) -> tuple[list[dict[str, Any]], str | None]:
+    """Return a page's items and the next page's token. Each item has text in these `fields`."""
     page = _action(body)
     if page.keys() & {"errorCode", "error"}:
         raise _malformed("a list holds an error in place of its items")
     items = _optional(page, "items", list) or []
-    rows = [[_field(item, name, str) for name in fields] for item in items]
-    return rows, _optional(page, "nextPageToken", str)
+    for item in items:
+        for name in fields:
+            _field(item, name, str)
+    return items, _optional(page, "nextPageToken", str)
+
+
+def is_directory_only(table: Mapping[str, Any]) -> bool:
+    """Return whether a table's list item or metadata offers cloud credentials, but no links."""
+    modes = table.get("accessModes")
+    return isinstance(modes, list) and "dir" in modes and "url" not in modes
 
 
 def _action(line: bytes) -> dict[str, Any]:
@@ -239,7 +248,7 @@ def _require_file_count(files: list[SharedFile], count: int) -> None:
 
 
 def _require_distinct_ids(files: list[SharedFile]) -> None:
-    """State knows a file by its digest, so the second of two that shared one would be skipped."""
+    """Refuse two files with one digest: the second would be skipped as already read."""
     links: dict[str, str] = {}
     for file in files:
         first = links.setdefault(file.digest, file.url)
@@ -267,11 +276,12 @@ def _head(
         column_mapping=str(configuration.get("delta.columnMapping.mode", "none")).lower(),
         reader_version=_field(protocol, "minReaderVersion", int),
         reader_features=tuple(map(str, _optional(protocol, "readerFeatures", list) or ())),
+        is_directory_only=is_directory_only(wrapper),
     )
 
 
 def _physical_name(head: TableHead, name: str | None) -> str | None:
-    """Statistics name a column as the files do."""
+    """Return a column's name in the Parquet files, which is also its name in statistics."""
     try:
         column = next(f for f in head.schema["fields"] if f["name"].lower() == name)
         physical = head.column_mapping != "none" and column["metadata"].get(PHYSICAL_NAME)
@@ -328,7 +338,7 @@ def _deletion_vector(descriptor: dict[str, Any]) -> DeletionVector:
 
 
 def _statistics(text: Any, column: str | None) -> tuple[int | None, datetime | None]:
-    """Statistics are optional, so whatever cannot be read counts as absent."""
+    """Return a file's row count and `stamps_before`. A missing or unreadable one is None."""
     row_count = None
     try:
         stats = json.loads(text)
@@ -346,7 +356,7 @@ def _statistics(text: Any, column: str | None) -> tuple[int | None, datetime | N
 def _link(parent: dict[str, Any], name: str) -> str:
     url = _field(parent, name, str)
     try:
-        # Without its query string, which is most of a link and slow to split.
+        # Leave out the query string, which is most of a link and is slow to split.
         parts = urlsplit(url.partition("?")[0])
         usable = parts.scheme in {"http", "https"} and parts.hostname
     except ValueError:

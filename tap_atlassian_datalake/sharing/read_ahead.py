@@ -1,4 +1,4 @@
-"""Network calls that run ahead of their consumer, in order and within a budget."""
+"""Runs network calls on threads ahead of their consumer, and yields their results in order."""
 
 import threading
 from collections import deque
@@ -17,9 +17,11 @@ _WAKE_SECONDS = 0.2
 class ReadAhead(Generic[Item, Result]):
     """Iterates over (item, finished future) while later items are being fetched.
 
-    At most twice `parallel` items are held, weighing at most `budget` together with the one in
-    use. An item heavier than that is fetched alone. The threads are daemons, unlike an
-    executor's, so a request that hangs cannot delay the exit.
+    At most twice `parallel` items are fetched ahead. `weigh` gives an item's size, and the sizes of
+    those items and of the one in use add up to at most `budget`. A larger item is fetched alone.
+    `discard` frees a result that was fetched but never yielded.
+
+    The threads are daemons, unlike an executor's, so a request that hangs cannot delay the exit.
     """
 
     def __init__(  # noqa: PLR0913
@@ -32,14 +34,13 @@ class ReadAhead(Generic[Item, Result]):
         *,
         discard: Callable[[Result], object] = lambda _: None,
     ) -> None:
-        """`discard` frees a result that was fetched and never given."""
         self._fetch, self._discard = fetch, discard
         self._waiting = deque(items)
         self._started: deque[tuple[Item, Future[Result]]] = deque()
         self._jobs: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
         self._threads = min(parallel, len(self._waiting))
         self._weigh = weigh
-        self._room = budget
+        self._budget_left = budget
         for _ in range(self._threads):
             threading.Thread(target=self._work, name=__name__, daemon=True).start()
 
@@ -59,18 +60,18 @@ class ReadAhead(Generic[Item, Result]):
         while self._waiting or self._started:
             while self._waiting and self._has_room_for(self._waiting[0]):
                 job = (self._waiting.popleft(), Future[Result]())
-                self._room -= self._weigh(job[0])
+                self._budget_left -= self._weigh(job[0])
                 self._started.append(job)
                 self._jobs.put(job)
             while not self._started[0][1].done():
                 wait([self._started[0][1]], _WAKE_SECONDS)
             job = self._started.popleft()
             yield job
-            self._room += self._weigh(job[0])
+            self._budget_left += self._weigh(job[0])
 
     def _has_room_for(self, item: Item) -> bool:
-        held = len(self._started)
-        return not held or (held < 2 * self._threads and self._weigh(item) <= self._room)
+        ahead = len(self._started)
+        return not ahead or (ahead < 2 * self._threads and self._weigh(item) <= self._budget_left)
 
     def _work(self) -> None:
         while job := self._jobs.get():

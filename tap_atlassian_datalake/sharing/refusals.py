@@ -1,4 +1,4 @@
-"""Whether a server's refusal is worth a retry, and what to do if it is not."""
+"""Turns a server's refusal into an error: one to retry, or one that says what to do."""
 
 from http import HTTPStatus
 
@@ -6,12 +6,16 @@ from tap_atlassian_datalake.errors import TableError, TransientError
 
 TRANSIENT_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 1000)}
 CHECK_TABLE = "Check that the table is still shared, or deselect it."
+DIRECTORY_ONLY = (
+    "The table is shared by directory access only (`accessModes` is `dir`), and the tap reads "
+    "signed links. Ask the share's provider to allow `url` access, or deselect the table."
+)
 
 
 def refusal(
     message: str, status: int, next_step: str = CHECK_TABLE, retry_after: float = 0
 ) -> TableError:
-    """Give the error for a status, from a reply's first line or its end-of-stream action."""
+    """Return the error for an HTTP status, of a reply or of its end-of-stream action."""
     if "RESOURCE_LIMIT_EXCEEDED" in message and status != HTTPStatus.TOO_MANY_REQUESTS:
         return TableError(
             f"{message} The table has more files, or a longer log, than the server will list. "

@@ -1,4 +1,4 @@
-"""Bytes from the share's storage, through broken connections and expired links."""
+"""Downloads byte ranges from storage, and resumes after a broken connection or an expired link."""
 
 import io
 import re
@@ -25,7 +25,7 @@ _VECTOR_FRAME_BYTES = 8
 
 @dataclass
 class _Transfer:
-    """One byte range on its way into `sink`."""
+    """The download of one byte range into `sink`. `position` is the next byte that it needs."""
 
     file: SharedFile
     link: Callable[[SharedFile], str]
@@ -37,7 +37,7 @@ class _Transfer:
 
 
 class Storage:
-    """Reads the files of one listing. Threads may share it."""
+    """Reads the files of one listing. It is safe to use from several threads."""
 
     def __init__(self, transport: Transport, links: Links) -> None:
         self._transport = transport
@@ -50,16 +50,16 @@ class Storage:
 
     def copy(self, file: SharedFile, start: int, end: int, sink: IO[bytes]) -> None:
         """Write the file's bytes from `start` up to `end` at the sink's position."""
-        self._complete(_Transfer(file, lambda f: f.url, start, end, file.size, sink))
+        self._download(_Transfer(file, lambda renewed: renewed.url, start, end, file.size, sink))
 
     def read_vector(self, file: SharedFile, vector: DeletionVector) -> bytes:
-        """Fetch a stored deletion vector with its frame."""
+        """Fetch a stored deletion vector, with its length before it and its checksum after it."""
         sink = io.BytesIO()
         end = vector.offset + vector.size + _VECTOR_FRAME_BYTES
-        self._complete(
+        self._download(
             _Transfer(
                 file,
-                lambda f: (f.deletion_vector or vector).url_or_data,
+                lambda renewed: (renewed.deletion_vector or vector).url_or_data,
                 vector.offset,
                 end,
                 None,
@@ -68,7 +68,7 @@ class Storage:
         )
         return sink.getvalue()
 
-    def _complete(self, transfer: _Transfer) -> None:
+    def _download(self, transfer: _Transfer) -> None:
         while transfer.position < transfer.end:
             self._transport.retrying(partial(self._advance, transfer))
 
@@ -109,14 +109,14 @@ class Storage:
             )
 
     def _receive(self, transfer: _Transfer, response: requests.Response) -> None:
-        at, size = _placement(response)
+        at, size = _offset_and_size(response)
         if None not in {size, transfer.size} and size != transfer.size:
             raise TransientError(
                 f"a file on storage has a size of {size} bytes, not the listed {transfer.size}."
             )
         if at > transfer.position:
             raise TransientError("storage sent another range than the one asked for.")
-        # A server that ignores Range starts at byte 0, so pass over what is not wanted.
+        # A server that ignores Range starts at byte 0, so skip the bytes that are not wanted.
         for chunk in response.iter_content(_CHUNK_BYTES):
             wanted = memoryview(chunk)[max(transfer.position - at, 0) : max(transfer.end - at, 0)]
             transfer.sink.write(wanted)
@@ -128,8 +128,8 @@ class Storage:
             raise TransientError("a download from storage ended short of the file's listed size.")
 
 
-def _placement(response: requests.Response) -> tuple[int, int | None]:
-    """Say where in the object the body starts, and the object's size if the reply tells it."""
+def _offset_and_size(response: requests.Response) -> tuple[int, int | None]:
+    """Return the offset at which the body starts, and the object's size if the reply has it."""
     if response.status_code == HTTPStatus.OK:
         length = response.headers.get("Content-Length", "")
         is_exact = length.isdecimal() and "Content-Encoding" not in response.headers

@@ -1,4 +1,4 @@
-"""One HTTP stack for the API and storage: timeouts, retries, proxies and CAs."""
+"""Sends HTTP requests to the API and to storage, with timeouts, retries, proxies and CAs."""
 
 import logging
 import os
@@ -118,7 +118,7 @@ class Transport:
                 method, url, headers=headers, auth=lambda same: same, **content
             ).prepare()
             if url.isascii():
-                # requests respells escapes, which would break a signature.
+                # requests rewrites percent-escapes, which would break a signature.
                 request.url = url
             return self._session.send(
                 request,
@@ -133,7 +133,7 @@ class Transport:
             raise requests.RequestException(str(error)) from None
 
     def _proxies_for(self, url: str) -> Any:
-        """Scanning the environment costs as much as a small request, so do it once per host."""
+        """Return the proxies for a URL. They are cached by host, as finding them is slow."""
         origin = urlsplit(url)[:2]
         if origin not in self._proxies:
             trusted = self._session.trust_env
@@ -141,6 +141,7 @@ class Transport:
         return self._proxies[origin]
 
     def _explain(self, error: Exception, where: str, url: str) -> TapError:
+        """Turn a failed connection into an error that names its cause and the next step."""
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
@@ -175,12 +176,12 @@ class Transport:
 
 
 def host_of(url: str) -> str:
-    """Give the part of a URL that is safe to show, and that a firewall must allow."""
+    """Return a URL's host and port, which are safe to show and which a firewall must allow."""
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def describe(response: requests.Response) -> str:
-    """Give a refusal's status and the server's own reason."""
+    """Return a refusal's status and the server's own reason."""
     body = b""
     with suppress(requests.RequestException):
         for chunk in response.iter_content(_ERROR_BODY_BYTES):

@@ -232,3 +232,32 @@ def test_without_an_end_action_the_tables_file_count_shows_a_cut(share, table, l
         run = sync(share, max_retries=0)
         assert "cut short at 2 of the table's 3 files" in failure(run, "things")
         assert not run.of_type("ACTIVATE_VERSION")
+
+
+@pytest.mark.parametrize(
+    ("announced_in", "field", "refused"),
+    [
+        (faults.metadata, b'"schemaString"', faults.query),
+        (faults.listing, b'"schema"', faults.metadata),
+    ],
+    ids=["metadata", "list of tables"],
+)
+def test_table_shared_only_as_a_directory_is_named_as_such(
+    share, table, announced_in, field, refused
+):
+    modes = b'"accessModes": ["dir"], '
+
+    def announce(body):
+        return body.replace(field, modes + field).replace(
+            b'"deltaMetadata"', modes + b'"deltaMetadata"'
+        )
+
+    share.always(faults.edit_body(announce), on=announced_in)
+    assert_copies(share, table)
+
+    share.always(faults.status(400), on=refused)
+    run = sync(share)
+
+    assert run.exit_code == 1
+    assert "shared by directory access only" in run.stderr
+    assert "still shared" not in run.stderr
