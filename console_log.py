@@ -1,7 +1,8 @@
-"""This project's Meltano log: progress, the tap's summary, and every warning and error.
+"""Shortens Meltano's log in this project to progress, the tap's summary, warnings and errors.
 
 Choosing a level or a format, as with `meltano --log-level=info run`, gives Meltano's usual log,
-metrics included. A logging.yaml alone could not do that: with one, Meltano ignores both settings.
+metrics included. That is why this is code: when a logging.yaml exists, Meltano ignores both
+settings, so the handler has to read them itself.
 """
 
 import logging
@@ -13,8 +14,8 @@ from meltano.core.logging.utils import default_config, parse_log_level
 from meltano.core.project import Project
 from meltano.core.settings_store import SettingValueStore
 
-# Only what is known to be routine is hidden, because a plugin's plain text, a traceback too,
-# reaches Meltano as INFO.
+# INFO cannot be hidden as a whole, because a plugin's plain text reaches Meltano at that level,
+# even if it is a traceback. So only the loggers and lines listed here are hidden.
 ROUTINE_LOGGERS = (
     "meltano.cli.run",
     "meltano.core.block",
@@ -33,14 +34,17 @@ ROUTINE_LINES = re.compile(
 
 def handler() -> logging.Handler:
     """Build the console's handler, and set the level that Meltano passes on to its plugins."""
-    settings = Project.find().settings
-    level, level_source = settings.get_with_source("cli.log_level")
-    style, style_source = settings.get_with_source("cli.log_format")
-    logging.root.setLevel(parse_log_level(level))
-    config = default_config(level, log_format=style)
-    usual = logging.config.DictConfigurator(config).configure_formatter(config["formatters"][style])
-
     console = logging.StreamHandler()
+    # With --log-config, Meltano sets up logging once before it looks for the project, and again
+    # afterwards. Looking for the project here would be too early for --cwd and --env-file.
+    if (project := Project._default) is None:  # noqa: SLF001
+        console.setFormatter(_usual_formatter("info", "colored"))
+        return console
+
+    level, level_source = project.settings.get_with_source("cli.log_level")
+    style, style_source = project.settings.get_with_source("cli.log_format")
+    logging.root.setLevel(parse_log_level(level))
+    usual = _usual_formatter(level, style)
     if level_source is style_source is SettingValueStore.DEFAULT:
         console.addFilter(_is_worth_showing)
         console.setFormatter(_ShortFormatter(usual))
@@ -49,8 +53,14 @@ def handler() -> logging.Handler:
     return console
 
 
+def _usual_formatter(level: str, style: str) -> logging.Formatter:
+    """Return the formatter that Meltano would use with no logging.yaml."""
+    config = default_config(level, log_format=style)
+    return logging.config.DictConfigurator(config).configure_formatter(config["formatters"][style])
+
+
 class _ShortFormatter(logging.Formatter):
-    """Progress needs only a time. Warnings and errors keep their level, source and traceback."""
+    """Writes INFO as a time and a message. Other levels keep Meltano's usual format."""
 
     def __init__(self, usual: logging.Formatter) -> None:
         super().__init__()
@@ -76,5 +86,5 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
-    """Meltano logs through structlog, whose messages are dictionaries. Its libraries do not."""
+    """Return a record's fields. structlog's messages are dictionaries, and others' are text."""
     return record.msg if isinstance(record.msg, dict) else {"event": record.getMessage()}

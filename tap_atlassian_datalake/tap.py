@@ -123,6 +123,11 @@ class TapAtlassianDatalake(Tap):
             return load_profile(self.settings)
         from tap_atlassian_datalake.demo import serve_sample_share
 
+        # Meltano's default environment turns `demo` on, and hides any credentials from the tap.
+        logger.info(
+            "Reading the synthetic sample, as `demo` is on. Credentials are used with "
+            "--environment=production."
+        )
         server = self._resources.enter_context(serve_sample_share(clock=self.clock))
         return parse_profile(server.profile, "the sample share's profile")
 

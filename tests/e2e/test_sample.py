@@ -107,10 +107,12 @@ def test_short_log_keeps_a_loaders_traceback(project, share, loader, settings, c
 
 def test_sample_reaches_postgres_apart_from_production(project, share, postgres):
     started = now()
-    project.run(environment="demo")
+    project.use_short_log()
+    log = project.run(environment="demo").stderr
 
     for name in TABLE_NAMES:
         rows = live_in_postgres(postgres, name, sample_schema(name), "atlassian_demo")
         assert rows in versions_since(started, name), name
+    assert "Reading the synthetic sample, as `demo` is on" in log
     assert not share.requests, "the credentials in .env are for production"
     assert not postgres.query("SELECT 1 FROM pg_namespace WHERE nspname = 'atlassian'")
