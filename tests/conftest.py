@@ -18,6 +18,8 @@ from tests.support.share import FaultServer
 pytest_plugins = ["tests.e2e.fixtures", "tests.emulators.fixtures"]
 
 ONCE = pytest.StashKey[OncePerRun]()
+# Fixtures that need a server, besides those whose names end in `_server`.
+SERVER_FIXTURES = {"pipeline", "postgres_copy", "s3"}
 
 
 def pytest_configure(config):
@@ -53,12 +55,16 @@ def pytest_xdist_auto_num_workers(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that needs an installation or a server is slow.
+    """Mark the tests that need a server, and those that are slow for a server or an installation.
 
     The slowest start first, so that no worker ends the run alone with one of them.
     """
     for item in items:
-        if "once" in item.fixturenames:
+        if _needs_server(item):
+            item.add_marker("server")
+        # `-m "not slow"` replaces the default `-m "not extended"`, so it must cover those too.
+        is_extended = item.get_closest_marker("extended")
+        if "once" in item.fixturenames or is_extended or _needs_server(item):
             item.add_marker("slow")
     items.sort(
         key=lambda item: (
@@ -66,6 +72,13 @@ def pytest_collection_modifyitems(items):
             item.get_closest_marker("slow") is None,
         )
     )
+
+
+def _needs_server(item):
+    # Some tests are given the name of their database's fixture as a parameter.
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names = [*item.fixturenames, *(value for value in parameters if isinstance(value, str))]
+    return any(name in SERVER_FIXTURES or name.endswith("_server") for name in names)
 
 
 def pytest_collection_finish():

@@ -10,7 +10,12 @@ import pytest
 
 
 def require_program(name, package, folders=()):
-    """The program's path. Without it the test is skipped, except in CI, where it fails."""
+    """The program's path. Without it the test is skipped, except in CI, where it fails.
+
+    It is looked for in `folders` and on PATH. .ci/bare hides the folders.
+    """
+    if os.environ.get("TESTS_SEARCH_ONLY_PATH"):
+        folders = ()
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), *os.get_exec_path()]))
     if found is None:
         reason = f"{package} is not installed: no `{name}` was found"

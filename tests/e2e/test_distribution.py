@@ -3,6 +3,8 @@
 import json
 import zipfile
 
+import pytest
+
 from tests.e2e.copies import as_duckdb_stores, live_in_duckdb
 from tests.e2e.packages import install, run
 from tests.e2e.project import ARROW_LOADER, TAP
@@ -35,6 +37,7 @@ def pipe_the_sample(requirement, target, target_config, folder):
     return started
 
 
+@pytest.mark.extended
 def test_loader_installed_from_a_git_url_loads_a_batch(clone, postgres, tmp_path):
     programs = install(tmp_path / "user", f"{TAP}[postgres] @ git+{clone.as_uri()}")
     (tmp_path / "target.json").write_text(json.dumps(postgres.settings))
@@ -54,6 +57,7 @@ def test_wheel_holds_the_package_and_no_tests(wheel):
     assert not [name for name in names if "/test" in name or "conftest" in name]
 
 
+@pytest.mark.extended
 def test_wheel_pipes_into_target_jsonl(wheel, tmp_path):
     target = install(tmp_path / "target", "target-jsonl==0.1.4") / "target-jsonl"
 
@@ -66,6 +70,7 @@ def test_wheel_pipes_into_target_jsonl(wheel, tmp_path):
         assert in_order(live) in versions_since(started, name), name
 
 
+@pytest.mark.extended
 def test_git_url_pipes_into_target_duckdb(clone, target_duckdb, tmp_path):
     loading = {"path": "copy.duckdb", "default_target_schema": "atlassian", "hard_delete": True}
 
