@@ -118,6 +118,9 @@ plugins:
     - {name: ledger_ignores, kind: array}
     - {name: max_removal_percent, kind: string}
     - {name: skip_unchanged_full_tables, kind: boolean}
+    - name: target_load_method
+      kind: options
+      options: [{value: upsert}, {value: append-only}, {value: overwrite}]
     - name: on_duplicate_key
       kind: options
       options: [{value: fail}, {value: warn}]

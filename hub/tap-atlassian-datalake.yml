@@ -135,6 +135,18 @@ settings:
   label: Skip unchanged full tables
   name: skip_unchanged_full_tables
   value: false
+- description: How the target loads rows. With any value, each key is sent at most once in a run. With
+    `overwrite`, every run sends every live row.
+  kind: options
+  label: Target load method
+  name: target_load_method
+  options:
+  - label: upsert
+    value: upsert
+  - label: append-only
+    value: append-only
+  - label: overwrite
+    value: overwrite
 - description: What to do when different rows share a key and neither is newer.
   kind: options
   label: On duplicate key

@@ -173,6 +173,13 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "Send nothing for a full-table stream whose table has not changed since its last read.",
         default=False,
     ),
+    "target_load_method": _setting(
+        "string",
+        "Target load method",
+        "How the target loads rows. With any value, each key is sent at most once in a run. With "
+        "`overwrite`, every run sends every live row.",
+        enum=["upsert", "append-only", "overwrite", None],
+    ),
     "on_duplicate_key": _setting(
         "string",
         "On duplicate key",
@@ -243,12 +250,15 @@ class Settings:
     full_resync: timedelta | None
     workspace_ids: tuple[str, ...]
     emit_activate_version_messages: bool
+    # False if the setting above has its value only by default.
+    activation_is_chosen: bool
     tombstone_activation: str
     on_type_change: str
     ledger_path: str | None = field(repr=False)
     ledger_ignores: tuple[str, ...]
     max_removal_percent: float | None
     skip_unchanged_full_tables: bool
+    target_load_method: str | None
     on_duplicate_key: str
     request_timeout_seconds: float
     max_retries: int
@@ -264,6 +274,9 @@ class Settings:
         values: dict[str, Any] = {name: rules.get("default") for name, rules in PROPERTIES.items()}
         values |= config
         _require_one_source(values)
+        if values["target_load_method"] == "overwrite":
+            # The target keeps nothing from one run to the next, so there is nothing to track.
+            values |= {"ledger_path": None, "emit_activate_version_messages": False}
         resync_days = values["full_resync_days"]
         return cls(
             profile_path=values["profile_path"],
@@ -278,12 +291,14 @@ class Settings:
             full_resync=None if resync_days is None else _span(resync_days, timedelta(days=1)),
             workspace_ids=tuple(sorted(set(_trimmed(values["workspace_ids"])))),
             emit_activate_version_messages=values["emit_activate_version_messages"],
+            activation_is_chosen="emit_activate_version_messages" in config,
             tombstone_activation=values["tombstone_activation"],
             on_type_change=values["on_type_change"],
             ledger_path=values["ledger_path"],
             ledger_ignores=tuple(sorted({n.lower() for n in _trimmed(values["ledger_ignores"])})),
             max_removal_percent=values["max_removal_percent"],
             skip_unchanged_full_tables=values["skip_unchanged_full_tables"],
+            target_load_method=values["target_load_method"],
             on_duplicate_key=values["on_duplicate_key"],
             request_timeout_seconds=values["request_timeout_seconds"],
             max_retries=int(values["max_retries"]),
@@ -302,12 +317,28 @@ class Settings:
                 "between syncs would miss deletes. Lower it.",
                 atlassian.TOMBSTONE_DAYS,
             )
+        if self.ledger_path and not self.activation_is_chosen:
+            logger.warning(
+                "Activation is on only by default, and some targets remove live rows on it. Set "
+                "`emit_activate_version_messages` to true for target-postgres, and to false for "
+                "any other target: the ledger sends the deletes."
+            )
         if self.start_date and self.start_date > now:
             logger.warning(
                 "`start_date` is in the future (%s), so incremental streams will send no row "
                 "until then. Correct it.",
                 self.start_date.isoformat(),
             )
+
+    @property
+    def sends_each_key_once(self) -> bool:
+        """Whether a key may be sent only once in a run: some loaders pick a repeat at random."""
+        return self.target_load_method is not None
+
+    @property
+    def target_overwrites(self) -> bool:
+        """Whether the target replaces a table with the rows of each run."""
+        return self.target_load_method == "overwrite"
 
     @property
     def max_parallel_api_calls(self) -> int:

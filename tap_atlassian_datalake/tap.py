@@ -82,6 +82,8 @@ class TapAtlassianDatalake(Tap):
         if parse_env_config:
             given |= inputs.read_environment(self.setting_names())
         checked = checked_config(given, self.full_config_schema())
+        # The SDK adds defaults to its own copy, which then cannot tell what the user chose.
+        self._given_config = dict(checked)
         self._bookmarks = read_bookmarks({} if state is None else state)
         self._resources = ExitStack()
         self.output = Output()
@@ -114,7 +116,7 @@ class TapAtlassianDatalake(Tap):
     @cached_property
     def settings(self) -> Settings:
         """The config, with its defaults and types."""
-        return Settings.from_config(self.config)
+        return Settings.from_config(self._given_config)
 
     @cached_property
     def profile(self) -> Profile:

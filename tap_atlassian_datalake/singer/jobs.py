@@ -13,7 +13,7 @@ from tap_atlassian_datalake.singer.maps.build import build_maps, order_digest
 from tap_atlassian_datalake.singer.maps.masks import check_masks
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
-from tap_atlassian_datalake.sync.spec import StreamSpec
+from tap_atlassian_datalake.sync.spec import StreamSpec, table_name
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +39,9 @@ def make_jobs(
         if maps:
             spec = replace(spec, maps=maps, map_digest=digest, map_order=order_digest(config, name))
             jobs.append(TableJob(name, saved, spec))
-    if config.get("emit_activate_version_messages", True):
-        _require_one_stream_per_alias([job for job in jobs if isinstance(job, TableJob)])
+    overwrites = config.get("target_load_method") == "overwrite"
+    if config.get("emit_activate_version_messages", True) and not overwrites:
+        _require_one_stream_per_table([job for job in jobs if isinstance(job, TableJob)])
     return jobs
 
 
@@ -76,13 +77,15 @@ def warn_of_departed_tables(
         )
 
 
-def _require_one_stream_per_alias(jobs: Sequence[TableJob]) -> None:
+def _require_one_stream_per_table(jobs: Sequence[TableJob]) -> None:
+    """Refuse two streams that load one table, since each one's activation removes the other's."""
     owners: dict[str, str] = {}
     for job in jobs:
-        for stream in job.spec.maps:
-            if (owner := owners.setdefault(stream.alias, job.name)) != job.name:
+        for table in (table_name(stream.alias) for stream in job.spec.maps):
+            # Most databases ignore case in a table's name.
+            if (owner := owners.setdefault(table.lower(), job.name)) != job.name:
                 raise SettingsError(
-                    f"`stream_maps` sends both {owner} and {job.name} to {stream.alias}, where "
+                    f"`stream_maps` sends both {owner} and {job.name} to {table}, where "
                     "each would delete the other's rows. Set `emit_activate_version_messages` "
-                    "to false, or give them different aliases."
+                    "to false, or give them aliases that differ after their last hyphen."
                 )

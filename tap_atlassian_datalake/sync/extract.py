@@ -46,14 +46,25 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
                     logger.info("%s: %s Planning again on the newest snapshot.", spec.name, error)
                 # With no key, an unfinished read becomes a whole one, so it must not count as
                 # begun before it has sent a file.
-                has_begun = progressed or not spec.appends
+                has_begun, finished_version = progressed or not spec.appends, None
             else:
                 if tracker.status is not LedgerStatus.HAS_KEYS_IN_DOUBT:
                     return
-                has_begun = True
+                has_begun, finished_version = True, spec.head.version
             saved = read.checkpoint().bookmark() if has_begun else prepared.job.saved
             job = replace(prepared.job, saved=saved)
             prepared = prepare(decide_and_begin(source, job, tracker))
+            if source.settings.sends_each_key_once and stats.rows:
+                _require_same_snapshot(finished_version, prepared.scan.spec.head.version)
+
+
+def _require_same_snapshot(finished_version: int | None, next_version: int | None) -> None:
+    """Refuse another pass that could repeat a key, unless it only completes a finished one."""
+    if finished_version is None or finished_version != next_version:
+        raise TableError(
+            "it must be read once more, which could send a key twice in one run "
+            "(`target_load_method`). Run again: the next run goes on from here."
+        )
 
 
 def _wait_to_retry(error: Exception, failed_passes: int, max_retries: int) -> None:

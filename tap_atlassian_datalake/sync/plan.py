@@ -82,6 +82,7 @@ def plan_read(
     scope = _scope(spec, settings, has_ledger=has_ledger)
     reason = (
         reasons.change_of_scope(saved, scope, spec, settings)
+        or ("the target overwrites its tables" if settings.target_overwrites else None)
         or _reason_in_the_ledger(ledger, saved)
         or reasons.loss_of_track(saved, spec, settings, now)
     )

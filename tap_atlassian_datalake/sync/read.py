@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync import advance, removals
-from tap_atlassian_datalake.sync.duplicates import DuplicateCheck, DuplicateKeyError
+from tap_atlassian_datalake.sync.duplicates import DuplicateCheck, DuplicateKeyError, without_rows
 from tap_atlassian_datalake.sync.events import ActivateVersion, Checkpoint, Event, Rows, Timing
 from tap_atlassian_datalake.sync.plan import Mode
 from tap_atlassian_datalake.sync.prepare import PreparedRead
@@ -40,8 +41,17 @@ class Read:
         self._log_plan()
         removals.require_few_removals(self._scan, self._tracker)
         yield self.checkpoint(Timing.NOW if overwritten else Timing.START_OF_READ)
-        yield from self._send_files()
-        yield from self._resend_newest_rows()
+        try:
+            if self._scan.source.settings.sends_each_key_once:
+                yield from self._send_files_without_repeats()
+            else:
+                yield from self._send_files_then_newest_rows()
+        except DuplicateKeyError as error:
+            # If the share drops one of the tied rows, the target may be left with that very row,
+            # so the next run must read these files again.
+            self._delivered = [digest for digest in self._delivered if digest not in error.files]
+            yield self.checkpoint(Timing.NOW)
+            raise
         if self._bookmark.reads_every_row:
             yield from self._send(self._tracker.deletes(self._scan))
         counted = self._tracker.removals() or removals.estimate_after_read(
@@ -60,25 +70,33 @@ class Read:
             lambda: advance.after_files(bookmark, files[:count], has_duplicates=found), timing
         )
 
-    def _send_files(self) -> Iterator[Event]:
+    def _send_files_then_newest_rows(self) -> Iterator[Event]:
+        """Send every row, and then the newest row of each key that an older one overwrote."""
         for file, parts in self._scan.read_planned(self._stats):
-            watched = self._duplicates.watch(self._scan, file, parts)
-            yield from self._send(self._tracker.filter(self._map_and_count(watched)))
-            self._delivered.append(file.digest)
-            yield self.checkpoint()
-
-    def _resend_newest_rows(self) -> Iterator[Event]:
-        """Send again the newest row of each key that an older row may have overwritten."""
+            yield from self._send_parts(self._duplicates.watch(self._scan, file, parts))
+            yield self._after_file(file)
         newest = self._duplicates.rows_to_resend(self._scan)
         mapped = (rows for _, batch in newest for rows in self._map(batch))
-        try:
-            yield from self._send(self._tracker.filter(mapped))
-        except DuplicateKeyError as error:
-            # If the share drops one of the tied rows, the target may be left with that very row,
-            # so the next run must read these files again.
-            self._delivered = [digest for digest in self._delivered if digest not in error.files]
-            yield self.checkpoint(Timing.NOW)
-            raise
+        yield from self._send(self._tracker.filter(mapped))
+
+    def _send_files_without_repeats(self) -> Iterator[Event]:
+        """Find the superseded rows from the key columns, and then send all the others."""
+        superseded = self._duplicates.find_superseded(self._scan)
+        for file, parts in self._scan.read_planned(self._stats):
+            if positions := superseded.get(file.digest):
+                # The file does not count as delivered until the read ends. If the run stopped, the
+                # newer row might leave the share unsent, and the older would then be needed.
+                yield from self._send_parts(without_rows(parts, positions))
+            else:
+                yield from self._send_parts(parts)
+                yield self._after_file(file)
+
+    def _send_parts(self, parts: Iterable[Admitted]) -> Iterator[Event]:
+        return self._send(self._tracker.filter(self._map_and_count(parts)))
+
+    def _after_file(self, file: SharedFile) -> Checkpoint:
+        self._delivered.append(file.digest)
+        return self.checkpoint()
 
     def _map_and_count(self, parts: Iterable[Admitted]) -> Iterator[AliasRows]:
         for part in parts:
@@ -94,6 +112,8 @@ class Read:
         if not batch.num_rows:
             return
         scan, rows = self._scan, self._scan.rules.outgoing(batch)
+        if scan.source.settings.target_overwrites:
+            rows = rows.filter(rows[DELETED_AT].is_null())
         for stream in scan.spec.maps:
             deleted_at = scan.filtered_at(stream) if scan.plan.has_ledger else None
             yield AliasRows(stream.alias, stream.apply(rows, filtered_as_deleted=deleted_at))

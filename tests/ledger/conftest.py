@@ -17,7 +17,8 @@ def new_job(share, folder):
     def make(**settings):
         job = Job(share)
         job.target = Target(hard_delete=True, honours_activation=False)
-        job.settings |= {"ledger_path": str(folder), **settings}
+        job.settings |= {"ledger_path": str(folder), "emit_activate_version_messages": True}
+        job.settings |= settings
         return job
 
     return make

@@ -1,9 +1,13 @@
-"""Keys that occur more than once in a snapshot.
+"""Handles keys that occur more than once in a snapshot.
 
 `DuplicateCheck` makes the target end with the newest row of each. `RowVersions` counts them.
 """
 
-from tap_atlassian_datalake.sync.duplicates.check import DuplicateCheck, DuplicateKeyError
+from tap_atlassian_datalake.sync.duplicates.check import (
+    DuplicateCheck,
+    DuplicateKeyError,
+    without_rows,
+)
 from tap_atlassian_datalake.sync.duplicates.keys import RowVersions
 
-__all__ = ["DuplicateCheck", "DuplicateKeyError", "RowVersions"]
+__all__ = ["DuplicateCheck", "DuplicateKeyError", "RowVersions", "without_rows"]

@@ -1,21 +1,35 @@
-"""Makes the target end with the newest row of each key, in whatever order the files came."""
+"""Makes the target end with the newest row of each key, in whatever order the files come.
+
+By default every row is sent as it is read, and `rows_to_resend` then repeats the newest. For a
+target that may get a key only once, `find_superseded` first reads the key columns, which delays
+the first row, so that older rows can be left out.
+"""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+from pyroaring import BitMap
 
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import LATEST, shifted
 from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync.duplicates.keys import KeyHashes, Resolution, RowVersions
+from tap_atlassian_datalake.sync.duplicates.keys import (
+    Duplicates,
+    KeyHashes,
+    Resolution,
+    RowVersions,
+)
 from tap_atlassian_datalake.sync.duplicates.mapped import MappedKeys
+from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.plan import Mode
 from tap_atlassian_datalake.sync.rows import Admitted
 from tap_atlassian_datalake.sync.scan import TableScan
+from tap_atlassian_datalake.sync.spill import Records
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +43,7 @@ class DuplicateKeyError(TableError):
 
 
 class DuplicateCheck:
-    """Follows the keys of one table through a run, across the snapshots that it reads."""
+    """Logs the keys of one table through a run, across the snapshots that it reads."""
 
     def __init__(self) -> None:
         self.found = False
@@ -42,7 +56,7 @@ class DuplicateCheck:
         self._oldest_sent: datetime | None = None
 
     def close(self) -> None:
-        """Give back the temporary disk."""
+        """Free the temporary disk."""
         for hashes in self._all_hashes():
             hashes.close()
 
@@ -57,7 +71,7 @@ class DuplicateCheck:
         left = {self._numbers.pop(digest) for digest in self._numbers.keys() - staying}
         if not (left and staying):
             return set()
-        self._log_delivered(scan, scan.files.delivered)
+        self._log_keys(scan, scan.files.delivered, sent=False)
         overwritten = set().union(*(h.files_sharing_keys_with(left) for h in self._all_hashes()))
         return {digest for digest, number in self._numbers.items() if number in overwritten}
 
@@ -81,21 +95,40 @@ class DuplicateCheck:
 
     def rows_to_resend(self, scan: TableScan) -> Iterator[tuple[SharedFile, pa.RecordBatch]]:
         """After the last file, yield each newest row that an older one may have overwritten."""
+        positions = self._compare(scan, lambda duplicates: duplicates.overwritten(self._sent))
+        files = (*scan.files.delivered, *scan.files.to_read)
+        for file, parts in scan.read([file for file in files if file.digest in positions]):
+            for first_row, part in _numbered(parts):
+                is_listed = _is_listed(positions[file.digest], first_row, part.batch.num_rows)
+                yield file, part.batch.filter(is_listed)
+
+    def find_superseded(self, scan: TableScan) -> dict[str, BitMap]:
+        """Before the first file, give by file digest the positions of the superseded rows."""
+        if scan.spec.key or self._mapped_keys(scan):
+            self._log_keys(scan, scan.files.to_read, sent=True)
+        return self._compare(scan, Duplicates.superseded)
+
+    def _compare(
+        self, scan: TableScan, choose: Callable[[Duplicates], Records]
+    ) -> dict[str, BitMap]:
+        """Check the repeated keys, and give by file digest the positions of the chosen rows."""
         if not (scan.spec.key or self._mapped_keys(scan)):
-            return
-        self._log_delivered(scan, self._may_hold_newer_rows(scan))
+            return {}
+        self._log_keys(scan, self._may_hold_newer_rows(scan), sent=False)
         for keys in self._mapped_keys(scan):
             self._check_mapped(scan, keys)
         candidates = self._files_with_duplicates(scan, self._hashes)
-        resolution = self._resolve(scan, candidates)
+        order = scan.spec.roles.order
+        # The files are read again and their rows compared, since equal hashes may be chance.
+        with closing(RowVersions(scan.spec.key, order)) as row_versions:
+            for file, parts in scan.read(candidates, *order):
+                for first_row, part in _numbered(parts):
+                    row_versions.log(part.batch, self._numbers[file.digest], first_row)
+            resolution = row_versions.resolve(choose)
         self.found |= bool(resolution.superseded_rows or resolution.ambiguous_keys)
         _report(resolution, scan, candidates)
-        resend = [file for file in candidates if self._numbers[file.digest] in resolution.resend]
-        for file, parts in scan.read(resend):
-            rows = np.asarray(resolution.resend[self._numbers[file.digest]].to_array(), np.int64)
-            for first_row, batch in _numbered(parts):
-                start, end = np.searchsorted(rows, [first_row, first_row + batch.num_rows])
-                yield file, batch.take(rows[start:end] - first_row)
+        chosen = resolution.chosen
+        return {digest: chosen[n] for digest, n in self._numbers.items() if n in chosen}
 
     def _mapped_keys(self, scan: TableScan) -> list[MappedKeys]:
         for stream in scan.spec.maps:
@@ -143,21 +176,20 @@ class DuplicateCheck:
         fallback = shifted(start.cursor.value or LATEST, timedelta(microseconds=1))
         return [file for file in delivered if (file.stamps_before or fallback) > self._oldest_sent]
 
-    def _log_delivered(self, scan: TableScan, files: Sequence[SharedFile]) -> None:
+    def _log_keys(self, scan: TableScan, files: Sequence[SharedFile], *, sent: bool) -> None:
+        """Read only the key columns of those files whose keys are not yet logged."""
         unlogged = [file for file in files if file.digest not in self._numbers]
         inputs = [name for keys in self._mapped_keys(scan) for name in keys.stream.key_inputs]
         for file, parts in scan.read(unlogged, *inputs, keys_only=True):
-            for _ in self.watch(scan, file, parts, sent=False):
+            for _ in self.watch(scan, file, parts, sent=sent):
                 pass
 
-    def _resolve(self, scan: TableScan, candidates: Sequence[SharedFile]) -> Resolution:
-        """Read the files again and compare their rows, since equal hashes may be chance."""
-        order = scan.spec.roles.order
-        with closing(RowVersions(scan.spec.key, order)) as row_versions:
-            for file, parts in scan.read(candidates, *order):
-                for first_row, batch in _numbered(parts):
-                    row_versions.log(batch, self._numbers[file.digest], first_row)
-            return row_versions.resolve(self._sent)
+
+def without_rows(parts: Iterator[Admitted], positions: BitMap) -> Iterator[Admitted]:
+    """Drop the rows at these positions of a file."""
+    for first_row, part in _numbered(parts):
+        is_listed = _is_listed(positions, first_row, part.batch.num_rows)
+        yield replace(part, batch=part.batch.filter(~is_listed))
 
 
 def _report(resolution: Resolution, scan: TableScan, candidates: Sequence[SharedFile]) -> None:
@@ -185,8 +217,17 @@ def _refuse(problem: str, scan: TableScan, candidates: Sequence[SharedFile]) -> 
     logger.warning("%s: %s (`on_duplicate_key` is `warn`).", scan.spec.name, problem)
 
 
-def _numbered(parts: Iterator[Admitted]) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _numbered(parts: Iterator[Admitted]) -> Iterator[tuple[int, Admitted]]:
+    """Give each part of a file with the position of its first row."""
     first_row = 0
     for part in parts:
-        yield first_row, part.batch
+        yield first_row, part
         first_row += part.batch.num_rows
+
+
+def _is_listed(positions: BitMap, first_row: int, row_count: int) -> Mask:
+    """Tell which of `row_count` rows, from `first_row` on, are among the positions."""
+    hits = positions & BitMap(range(first_row, first_row + row_count))
+    is_listed = np.zeros(row_count, bool)
+    is_listed[np.asarray(hits.to_array(), np.int64) - first_row] = True
+    return is_listed

@@ -5,7 +5,7 @@ read again, into `RowVersions`.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,8 +67,8 @@ class Resolution:
     superseded_rows: int = 0
     # Keys with rows that tie in order and differ in content.
     ambiguous_keys: int = 0
-    # By file, the positions of newest rows that an older row may have followed to the target.
-    resend: defaultdict[int, BitMap] = field(default_factory=lambda: defaultdict(BitMap))
+    # By file number, the positions of the rows that were chosen.
+    chosen: defaultdict[int, BitMap] = field(default_factory=lambda: defaultdict(BitMap))
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,22 @@ class Duplicates:
     def newest(self) -> NDArray[np.intp]:
         """The index of each key's newest row."""
         return np.append(self.starts[1:] - 1, len(self.rows) - 1)
+
+    def superseded(self) -> Records:
+        """Give every row but the newest of each key."""
+        return np.delete(self.rows, self.newest)
+
+    def overwritten(self, sent_in_order: Collection[int]) -> Records:
+        """Give each newest row that an older row may have followed to the target.
+
+        The named files were sent in the order of their numbers. Any others were sent by earlier
+        runs, in an order that is not known.
+        """
+        files, newest = self.rows["file"], self.newest
+        turn = np.where(np.isin(files, np.fromiter(sent_in_order, np.uint32)), files + 1, 0)
+        own_turn = turn[newest]
+        turn[newest] = 0
+        return self.rows[newest[own_turn <= np.maximum.reduceat(turn, self.starts)]]
 
     def count_keys(self, rows: NDArray[np.bool_]) -> int:
         """Count the keys that have any of these rows."""
@@ -120,22 +136,16 @@ class RowVersions(RecordSpill):
                 ties = continues & _same_as_previous(rows, *_ORDER)
                 yield Duplicates(rows, np.flatnonzero(~continues), ties)
 
-    def resolve(self, sent_in_order: Collection[int]) -> Resolution:
-        """Decide what to send again. The named files went out in the order of their numbers."""
-        resolution, sent = Resolution(), np.fromiter(sent_in_order, np.uint32)
+    def resolve(self, choose: Callable[[Duplicates], Records]) -> Resolution:
+        """Count the repeated keys' rows, and collect the positions of those that are chosen."""
+        resolution = Resolution()
         for duplicates in self.duplicates():
-            rows, newest = duplicates.rows, duplicates.newest
+            rows, chosen = duplicates.rows, choose(duplicates)
             conflicts = duplicates.ties & ~_same_as_previous(rows, "content")
             resolution.ambiguous_keys += duplicates.count_keys(conflicts)
-            resolution.superseded_rows += len(rows) - len(newest) - int(conflicts.sum())
-
-            # Files from earlier runs went out first, in an order that nobody knows.
-            turn = np.where(np.isin(rows["file"], sent), rows["file"] + 1, 0)
-            own_turn = turn[newest]
-            turn[newest] = 0
-            overtaken = rows[newest[own_turn <= np.maximum.reduceat(turn, duplicates.starts)]]
-            for file in np.unique(overtaken["file"]).tolist():
-                resolution.resend[file].update(overtaken["row"][overtaken["file"] == file].tolist())
+            resolution.superseded_rows += len(rows) - len(duplicates.starts) - int(conflicts.sum())
+            for file in np.unique(chosen["file"]).tolist():
+                resolution.chosen[file].update(chosen["row"][chosen["file"] == file].tolist())
         return resolution
 
 

@@ -1,0 +1,127 @@
+"""`target_load_method`: each key at most once in a run, and every live row if it overwrites."""
+
+import itertools
+
+import pytest
+
+from tests.support import faults
+from tests.support.logs import logged
+from tests.support.tables import number, row, tombstone
+from tests.support.target import Target
+from tests.sync.job import ENHANCED, activations, sent
+
+METHODS = ["upsert", "append-only", "overwrite"]
+
+
+@pytest.fixture(params=[False, True], ids=["no ledger", "ledger"])
+def either_tracker(request, job, tmp_path):
+    if request.param:
+        job.settings |= {"ledger_path": str(tmp_path), "ledger_ignores": []}
+
+
+@pytest.mark.usefixtures("either_tracker")
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[::2], ids=str)
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_only_the_newest_row_of_a_key_is_sent(job, empty, method, order):
+    files = [
+        [row(1, name="old"), row(2, name="old"), row(2, version=2, name="new"), row(4)],
+        [row(1, version=2, name="new"), row(3), row(4)],
+        [tombstone(3, version=2)],
+    ]
+    for position in order:
+        empty.add_file(files[position])
+
+    run = job.sync(target_load_method=method)
+
+    assert sent(run) == [1, 2, 3, 4]
+    assert [each["name"] for each in job.target.live_rows("things")] == ["new", "new", None]
+
+
+def test_an_older_row_of_a_delivered_key_is_not_sent(job, empty, share):
+    job.settings["target_load_method"] = "upsert"
+    empty.add_file([row(1, version=2, name="new")])
+    job.sync()
+    empty.add_file([row(1, share.clock.ago(hours=1), name="old"), row(2)])
+
+    assert sent(job.sync()) == [2]
+    assert sent(job.sync()) == []
+
+
+def test_tied_rows_fail_the_table_before_any_row(job, empty):
+    empty.add_file([row(1, name="one"), row(1, name="other"), row(2)])
+
+    run = job.run(target_load_method="upsert")
+
+    assert (run.exit_code, run.records()) == (1, [])
+    assert "does not identify rows" in logged(run, "ERROR")
+
+
+def test_a_superseded_row_is_sent_if_the_newer_leaves_before_it_was_sent(job, empty, share):
+    job.settings["target_load_method"] = "upsert"
+    empty.add_file([row(1, name="old"), row(2)])
+    empty.add_file([row(1, version=2, name="new")])
+    # Its first two downloads find the repeated key, and the third would send the row.
+    share.inject(faults.status(500), faults.download_of(empty.files[1]), skip=2)
+    assert sent(job.run()) == [2]
+    empty.remove_where(lambda each: each["name"] == "new")
+
+    job.sync()
+
+    job.assert_exact(empty)
+
+
+@pytest.mark.usefixtures("either_tracker")
+def test_a_table_that_moves_after_its_first_rows_waits_for_the_next_run(job, table, share):
+    job.settings["target_load_method"] = "upsert"
+
+    def edit_and_compact():
+        table.put(1, name="edited")
+        table.compact()
+
+    share.before(faults.download_of(table.files[2]), edit_and_compact, nth=2)
+    run = job.run()
+
+    assert (run.exit_code, sent(run)) == (1, [1, 2])
+    assert "could send a key twice" in logged(run, "ERROR")
+    job.sync()
+    job.assert_exact(table)
+
+
+def test_a_table_that_moves_before_its_first_row_is_read_in_the_same_run(job, table, share):
+    share.before(faults.data_file, table.compact)
+    assert sent(job.sync(target_load_method="upsert")) == [1, 2, 3]
+
+
+@pytest.mark.usefixtures("either_tracker", "either_output")
+def test_an_overwriting_target_gets_every_live_row_on_every_run(job, table, enhanced):
+    job.settings |= {"target_load_method": "overwrite", "skip_unchanged_full_tables": True}
+    table.delete(2)
+    table.add_file([row(3, version=2, name="new")])
+    job.fail_at(table.files[-1])
+    for _ in range(2):
+        run = job.tap().ok()
+        job.target = Target()
+        job.target.load(run)
+
+        assert sorted(map(number, run.rows("things"))) == [1, 3]
+        assert not activations(run)
+        job.assert_exact(table)
+        job.assert_exact(enhanced, ENHANCED)
+
+
+def test_a_ledger_beside_the_default_activation_brings_a_warning(job, table, tmp_path):
+    job.settings["ledger_path"] = str(tmp_path)
+    assert "on only by default" in logged(job.sync(), "WARNING")
+    for chosen in (True, False):
+        assert not logged(job.sync(emit_activate_version_messages=chosen), "WARNING")
+
+
+@pytest.mark.parametrize("aliases", [("a-issues", "b-issues"), ("Issues", "issues")], ids=str)
+def test_aliases_that_load_one_table_are_refused_under_activation(job, table, enhanced, aliases):
+    maps = {name: {"__alias__": a} for name, a in zip(("things", ENHANCED), aliases, strict=True)}
+
+    run = job.tap(stream_maps=maps)
+
+    assert (run.exit_code, run.records()) == (1, [])
+    assert "would delete the other's rows" in logged(run, "ERROR")
+    job.tap(stream_maps=maps, emit_activate_version_messages=False).ok()
