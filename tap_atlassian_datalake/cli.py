@@ -30,20 +30,27 @@ REPORT_FLAGS = {
 
 
 class _PrintableRecord(logging.LogRecord):
-    """A server chooses names and messages, so it could forge a log line or steer a terminal."""
+    """A log record whose control characters are escaped.
+
+    Table names and error messages come from the server. Unescaped, they could forge a line of the
+    log or send commands to a terminal.
+    """
 
     def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
         # The SDK names a logger after each stream.
         super().__init__(name and printable(name), *args, **kwargs)
 
     def getMessage(self) -> str:  # noqa: N802
-        """Keep line breaks only where the format string asks for several lines."""
+        """Return the escaped message. Line breaks stay only if the format string has one."""
         text = super().getMessage()
         return "\n".join(map(printable, text.split("\n") if "\n" in str(self.msg) else [text]))
 
 
 def with_flags(command: click.Command) -> click.Command:
-    """Add the reports' flags, and keep the SDK's from acting before all have been parsed."""
+    """Add the reports' flags to the SDK's command.
+
+    The SDK's own flags lose their callbacks, so that nothing runs until every flag is parsed.
+    """
     for option in command.params:
         if option.name in {"config", "discover", "test"}:
             option.callback, option.expose_value = None, True
@@ -52,7 +59,8 @@ def with_flags(command: click.Command) -> click.Command:
             option.type, option.metavar = click.STRING, "FILENAME"
         if option.name == "test":
             option.type = click.Choice(["all", "schema", "disabled"])
-    # click would quote them in its refusal, and they may be a profile that the shell split up.
+    # click's error would quote extra arguments, which may be pieces of a profile that the shell
+    # split up. `refuse_arguments` refuses them instead.
     command.context_settings["allow_extra_args"] = True
     flags = {
         **REPORT_FLAGS,
@@ -60,24 +68,24 @@ def with_flags(command: click.Command) -> click.Command:
         "repair": "With --verify, have the next run send the wrong rows again.",
     }
     command.params += [
-        click.Option([f"--{name}"], help=text, **_VALUES.get(name, {"is_flag": True}))
+        click.Option([f"--{name}"], help=text, **_FLAGS_WITH_VALUES.get(name, {"is_flag": True}))
         for name, text in flags.items()
     ]
     return command
 
 
-def _folder(name: str) -> Path:
-    # An unset variable would mean the current folder, and a forgotten name the next flag.
+def _parse_folder(name: str) -> Path:
+    # `--dbt "$UNSET"` would write to the current folder, and `--dbt --json` to one named --json.
     if not name or name.startswith("-"):
         raise ValueError("give the name of a folder.")
     return Path(name)
 
 
-_VALUES: dict[str, dict[str, Any]] = {"dbt": {"type": _folder, "metavar": "DIR"}}
+_FLAGS_WITH_VALUES: dict[str, dict[str, Any]] = {"dbt": {"type": _parse_folder, "metavar": "DIR"}}
 
 
 def refuse_arguments() -> None:
-    """Refuse words that belong to no flag, without showing them."""
+    """Raise a usage error for arguments that belong to no flag, without quoting them."""
     if (context := click.get_current_context(silent=True)) and context.args:
         raise click.UsageError(
             "The command line has words that belong to no flag. "
@@ -86,7 +94,7 @@ def refuse_arguments() -> None:
 
 
 def chosen_report(flags: Mapping[str, Any]) -> str | None:
-    """Name the report that the flags ask for, and refuse flags that contradict each other."""
+    """Return the name of the report that the flags ask for, and refuse conflicting flags."""
     reports = [name for name in REPORT_FLAGS if flags[name]]
     if flags["json"] and not reports:
         choices = ", ".join(f"--{name}" for name in REPORT_FLAGS)
@@ -103,26 +111,29 @@ def chosen_report(flags: Mapping[str, Any]) -> str | None:
 
 
 def print_report(report: Report, *, as_json: bool) -> bool:
-    """Write a report to standard output, and say whether it found nothing wrong."""
+    """Write a report to standard output, and return whether it found nothing wrong."""
     if text := report.as_json() if as_json else report.text:
         Output().write(f"{text}\n".encode(errors="backslashreplace"))
-    # Standard output may go to a file or to a database, where nobody reads it.
+    # Log the failures too, since standard output may be piped to a file or a database.
     if failed := [row.stream for row in report.rows if row.error]:
         log_failed_tables(failed, len(report.rows))
     return report.ok
 
 
 def exit_code(work: Callable[[], bool], *, report: str | None, as_json: bool) -> int:
-    """Do the work. Whatever ends it early is logged once, and with `--json` printed too."""
+    """Call `work`, and return the exit code for its outcome.
+
+    An error or signal that ends the work is logged once. With `--json` it is also printed.
+    """
     logging.setLogRecordFactory(_PrintableRecord)
     subject = f"--{report}" if report else "The run"
     code, level, trace = 1, logging.ERROR, ""
     try:
         return 0 if work() else 1
     except (Stopped, KeyboardInterrupt, SystemExit) as stop:
-        # Until the tap takes the signals over, the SDK answers either with `sys.exit(0)`.
-        unnamed = signal.SIGTERM if isinstance(stop, SystemExit) else signal.SIGINT
-        number = signal.Signals(getattr(stop, "signal_number", unnamed))
+        # Until the tap installs its own handlers, the SDK's handler calls `sys.exit(0)`.
+        implied_signal = signal.SIGTERM if isinstance(stop, SystemExit) else signal.SIGINT
+        number = signal.Signals(getattr(stop, "signal_number", implied_signal))
         code, level = SIGNAL_EXIT_BASE + number, logging.WARNING
         message = f"Stopped by {number.name}."
         message += "" if report else " The next run goes on from the saved state."

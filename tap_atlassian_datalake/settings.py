@@ -20,7 +20,7 @@ from tap_atlassian_datalake.parsing import parse_json, parse_timestamp
 logger = logging.getLogger(__name__)
 
 _SOURCES = ("profile_path", "profile", "demo")
-# A profile gets pasted into the wrong setting, and batch storage takes keys.
+# Errors never show these settings' values, which may hold a pasted profile, a password or a key.
 _NEVER_QUOTED = {*_SOURCES, "copy_url", "batch_config", "stream_map_config"}
 _LONGEST_SPAN = timedelta(days=3_000_000)
 
@@ -29,7 +29,7 @@ def _setting(kind: str, title: str, description: str, **rules: Any) -> dict[str,
     return {"type": [kind, "null"], "title": title, "description": description, **rules}
 
 
-def _names(title: str, description: str) -> dict[str, Any]:
+def _string_list_setting(title: str, description: str) -> dict[str, Any]:
     return _setting("array", title, description, items={"type": "string"})
 
 
@@ -91,8 +91,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "writeOnly": True,
     },
     "demo": _setting("boolean", "Demo", "Read the built-in synthetic sample share.", default=False),
-    "shares": _names("Shares", "Read only these shares. Case does not matter."),
-    "schemas": _names("Schemas", "Read only these schemas. Case does not matter."),
+    "shares": _string_list_setting("Shares", "Read only these shares. Case does not matter."),
+    "schemas": _string_list_setting("Schemas", "Read only these schemas. Case does not matter."),
     "stream_naming": _setting(
         "string",
         "Stream naming",
@@ -124,7 +124,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "full_resync_days": _setting(
         "number", "Full resync days", "Read each table whole this often.", exclusiveMinimum=0
     ),
-    "workspace_ids": _names(
+    "workspace_ids": _string_list_setting(
         "Workspace IDs", "Keep only these sites, in tables that have `workspace_id`."
     ),
     "emit_activate_version_messages": _setting(
@@ -270,14 +270,14 @@ class Settings:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Settings":
-        """Read a config that `checked_config` has passed."""
+        """Build the settings from a config that `checked_config` has returned."""
         values: dict[str, Any] = {name: rules.get("default") for name, rules in PROPERTIES.items()}
         values |= config
         _require_one_source(values)
         if values["target_load_method"] == "overwrite":
             # The target keeps nothing from one run to the next, so there is nothing to track.
             values |= {"ledger_path": None, "emit_activate_version_messages": False}
-        resync_days = values["full_resync_days"]
+        resync_days, day = values["full_resync_days"], timedelta(days=1)
         return cls(
             profile_path=values["profile_path"],
             profile=values["profile"],
@@ -286,16 +286,18 @@ class Settings:
             schemas=_trimmed(values["schemas"]),
             stream_naming=values["stream_naming"],
             start_date=_start_date(values["start_date"]),
-            lookback=_span(values["lookback_minutes"], timedelta(minutes=1)),
-            max_sync_gap=_span(values["max_sync_gap_days"], timedelta(days=1)),
-            full_resync=None if resync_days is None else _span(resync_days, timedelta(days=1)),
+            lookback=_capped_timedelta(values["lookback_minutes"], timedelta(minutes=1)),
+            max_sync_gap=_capped_timedelta(values["max_sync_gap_days"], day),
+            full_resync=None if resync_days is None else _capped_timedelta(resync_days, day),
             workspace_ids=tuple(sorted(set(_trimmed(values["workspace_ids"])))),
             emit_activate_version_messages=values["emit_activate_version_messages"],
             activation_is_chosen="emit_activate_version_messages" in config,
             tombstone_activation=values["tombstone_activation"],
             on_type_change=values["on_type_change"],
             ledger_path=values["ledger_path"],
-            ledger_ignores=tuple(sorted({n.lower() for n in _trimmed(values["ledger_ignores"])})),
+            ledger_ignores=tuple(
+                sorted({name.lower() for name in _trimmed(values["ledger_ignores"])})
+            ),
             max_removal_percent=values["max_removal_percent"],
             skip_unchanged_full_tables=values["skip_unchanged_full_tables"],
             target_load_method=values["target_load_method"],
@@ -310,7 +312,7 @@ class Settings:
         )
 
     def warn_of_risky_values(self, now: datetime) -> None:
-        """Name the values that are valid, but unlikely to do what was meant."""
+        """Log a warning for each value that is valid, but unlikely to do what was meant."""
         if self.max_sync_gap > timedelta(days=atlassian.TOMBSTONE_DAYS):
             logger.warning(
                 "`max_sync_gap_days` is too long: tombstones last %d days, so a longer gap "
@@ -342,14 +344,17 @@ class Settings:
 
     @property
     def max_parallel_api_calls(self) -> int:
-        """API calls are light and each table takes two, so twice as many run at once."""
+        """How many API calls may run at once.
+
+        This is twice the number of downloads, since the calls are light and each table needs two.
+        """
         return 1 if self.max_parallel_downloads == 1 else 2 * self.max_parallel_downloads
 
 
 def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Drop unset values, give text its declared type, and refuse what the schema forbids.
+    """Validate a config, dropping unset values and converting text to each setting's type.
 
-    The SDK would do the last, but its messages quote the value, secret or not.
+    The SDK can validate a config too, but its errors quote the value even if it is a secret.
     """
     declared = schema["properties"]
     checked = {}
@@ -358,20 +363,25 @@ def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict
             _warn_of_unknown(name, list(declared))
         elif name != "profile" and "shareCredentialsVersion" in str(value):
             raise SettingsError(f"`{name}` holds a profile's content. Move it to `profile`.")
-        elif not _is_unset(value := _typed(value, declared[name]["type"])):
+        elif not _is_unset(value := _coerce(value, declared[name]["type"])):
             checked[name] = value
-    errors = jsonschema.Draft7Validator(_mended(schema)).iter_errors(checked)
-    if problems := [_describe(best_match([each])) for each in errors]:
+    errors = jsonschema.Draft7Validator(_without_null_subschemas(schema)).iter_errors(checked)
+    if problems := [_describe_error(best_match([error])) for error in errors]:
         raise SettingsError(f"{'; '.join(problems)}. Correct the settings; --about lists them.")
     return checked
 
 
-def _mended(schema: Any) -> Any:
-    """The SDK lists the word "null" among the schemas of `__else__`, which crashes validators."""
+def _without_null_subschemas(schema: Any) -> Any:
+    """Return a schema without the bare word "null" in any `anyOf`.
+
+    The SDK's schema for `__else__` has that word where a schema belongs, which crashes validators.
+    """
     if not isinstance(schema, dict):
         return schema
     return {
-        name: [_mended(e) for e in value if e != "null"] if name == "anyOf" else _mended(value)
+        name: [_without_null_subschemas(option) for option in value if option != "null"]
+        if name == "anyOf"
+        else _without_null_subschemas(value)
         for name, value in schema.items()
     }
 
@@ -386,8 +396,11 @@ def _is_unset(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else value in (None, {})
 
 
-def _typed(value: Any, kinds: list[str]) -> Any:
-    """Environment variables, and quotes in a config file, turn every value into text."""
+def _coerce(value: Any, kinds: list[str]) -> Any:
+    """Convert text to one of these JSON Schema types, or return the value as it is.
+
+    A value arrives as text from an environment variable, or when a config file has it in quotes.
+    """
     if isinstance(value, str) and "string" not in kinds and (text := value.strip()):
         if "boolean" in kinds:
             spellings = {"true": True, "1": True, "yes": True, "on": True}
@@ -403,12 +416,13 @@ def _typed(value: Any, kinds: list[str]) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _describe(error: jsonschema.ValidationError) -> str:
+def _describe_error(error: jsonschema.ValidationError) -> str:
+    """Describe a validation error, without quoting a value that may be secret."""
     name = ".".join(map(str, error.absolute_path))
     quotes_value = error.validator not in {"required", "additionalProperties"}
     if quotes_value and error.absolute_path[0] in _NEVER_QUOTED:
         return f"`{name}` must have {error.validator} {error.validator_value}"
-    messages = (excerpt(each.message) for each in error.context or [error])
+    messages = (excerpt(cause.message) for cause in error.context or [error])
     return f"`{name}`: {', or '.join(messages)}"
 
 
@@ -432,5 +446,5 @@ def _start_date(text: str | None) -> datetime | None:
         ) from None
 
 
-def _span(count: float, unit: timedelta) -> timedelta:
+def _capped_timedelta(count: float, unit: timedelta) -> timedelta:
     return unit * min(count, _LONGEST_SPAN / unit)
