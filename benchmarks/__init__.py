@@ -1,1 +1,1 @@
-"""Measures the tap beside Atlassian's recipe. Run it with `python -m benchmarks`."""
+"""Benchmarks of the tap, and of the ways it is compared with. Run `python -m benchmarks`."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks import measures
 
-# Each is imported when its turn comes, and those with heavy imports come last, since a child's
-# peak memory starts at its parent's.
+# Each measure is imported just before it runs. Those with heavy imports come last, because a child
+# process's reported peak memory is never less than its parent's.
 MEASURES = {
     "cpu": "cpu:cpu",
     "short-text": "cpu:short_text",

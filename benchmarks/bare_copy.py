@@ -1,6 +1,7 @@
-"""Fills a copy for `--verify` with no loader, or reads both sides and compares nothing.
+"""Helper process for the `--verify` benchmark. It prints a count of rows.
 
-It prints the count of rows.
+`fill` loads the copy directly, with no Singer loader. `read` reads the share and the copy without
+comparing them, which is the least time that `--verify` could take.
 """
 
 import sys
@@ -23,13 +24,19 @@ def _batches(folder: Path) -> Iterator[pa.RecordBatch]:
 
 
 def _as_loaded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Return a batch's live rows, with the columns and types that target-postgres would store."""
     live = batch.filter(pc.invert(batch["envelope_fields_is_tombstone"]))
-    typed = pa.schema(f.with_type(_TARGET_TYPES.get(f.type, f.type)) for f in batch.schema)
+    typed = pa.schema(
+        field.with_type(_TARGET_TYPES.get(field.type, field.type)) for field in batch.schema
+    )
     return live.cast(typed).append_column("_sdc_deleted_at", pa.nulls(len(live), "timestamp[us]"))
 
 
 def fill(folder: Path, cursor: dbapi.Cursor) -> int:
-    """Load the live rows with no index and no log, neither of which a full scan reads."""
+    """Load the live rows into `exact.issues`, and make a view in which every row differs.
+
+    The table is unlogged and has no index. That is faster to fill, and a full scan costs the same.
+    """
     batches = map(_as_loaded, _batches(folder))
     first = next(batches)
     cursor.executescript("CREATE SCHEMA exact; CREATE SCHEMA damaged; SET search_path = exact")

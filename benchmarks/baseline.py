@@ -1,4 +1,4 @@
-"""Atlassian's documented recipe, `load_as_pandas` with the hint, inside a stock SDK stream."""
+"""The baseline: a stock SDK tap that calls `load_as_pandas`, as Atlassian's docs show."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""CPU per row on each path, from the same files."""
+"""Measures the CPU time per row of each way to turn the same Parquet files into output."""
 
 import gzip
 import statistics
@@ -14,22 +14,22 @@ from typing import Any
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
 from benchmarks.processes import BIN, Share, Usage, run, run_tap, serving
 
-# Admits every row, while the hint is still sent and every stamp still compared.
+# This date admits every row, but still makes the tap send a hint and compare every stamp.
 _START_DATE = "2020-01-01"
 _SHORT_TEXT_WORDS = 40
-# The baseline's cost is so high that few rows show it.
+# The baseline is so slow that a small table is enough to measure it.
 _BASELINE_ROWS = 50_000
 _MASK = {"issues": {"summary": "md5(summary) if summary else None"}}
 # Into a pipe, the tap would wait a while for a loader to remove its Arrow files.
 _TAP_WITHOUT_TARGET = ("sh", "-c", 'exec "$0" "$@" > /dev/null', BIN / "tap-atlassian-datalake")
 
-# Runs once on a share. With `count`, it also gives the rows that came out.
-_Path = Callable[..., tuple[Usage, int]]
+# One way to read a share. It returns its usage and, if `count` is set, the number of rows it wrote.
+_Runner = Callable[..., tuple[Usage, int]]
 
 
 @dataclass(frozen=True)
 class _Cost:
-    """Seconds of start-up, and the microseconds a row of each round."""
+    """The seconds of start-up, and the microseconds per row in each round."""
 
     start_up: float
     rounds: list[float]
@@ -45,8 +45,8 @@ class _Cost:
         )
 
 
-def every_path() -> dict[str, _Path]:
-    """Give each way to turn the share's files into rows."""
+def every_path() -> dict[str, _Runner]:
+    """Return each way to turn the share's files into rows, by name."""
     return {
         "limit": _limit,
         "baseline": _baseline,
@@ -59,7 +59,7 @@ def every_path() -> dict[str, _Path]:
 
 
 def cpu(bench: Bench) -> Figures:
-    """Measure every path, and set each against the limit and the baseline."""
+    """Measure every path, and compare each with bare decoding (the limit) and the baseline."""
     costs = _costs(bench, every_path(), bench.cpu_words)
     for name, cost in costs.items():
         yield (
@@ -72,7 +72,7 @@ def cpu(bench: Bench) -> Figures:
 
 
 def short_text(bench: Bench) -> Figures:
-    """RECORDs against the limit where there is little text to decode, which is the hard case."""
+    """Compare RECORDs with bare decoding on short text, where the tap's overhead shows most."""
     limit, records = _costs(
         bench, {"limit": _limit, "RECORDs": _records}, _SHORT_TEXT_WORDS
     ).values()
@@ -84,14 +84,14 @@ def short_text(bench: Bench) -> Figures:
 
 
 def mask(bench: Bench) -> Figures:
-    """RECORDs with `md5` on one column, against no map."""
+    """Compare RECORDs with `md5` on one column against RECORDs with no map."""
     paths = {"no map": _records, "md5": partial(_records, stream_maps=_MASK)}
     plain, masked = _costs(bench, paths, bench.cpu_words).values()
     yield "CPU, RECORDs with no map", str(plain)
     yield "CPU, RECORDs with `md5`", f"{masked}; {masked.median / plain.median:.2f} times no map"
 
 
-def _costs(bench: Bench, paths: Mapping[str, _Path], words: int) -> dict[str, _Cost]:
+def _costs(bench: Bench, paths: Mapping[str, _Runner], words: int) -> dict[str, _Cost]:
     rows = {
         name: min(bench.cpu_rows, _BASELINE_ROWS) if path is _baseline else bench.cpu_rows
         for name, path in paths.items()
@@ -104,7 +104,7 @@ def _costs(bench: Bench, paths: Mapping[str, _Path], words: int) -> dict[str, _C
             )
             for size in {START_UP.rows, *rows.values()}
         }
-        # In rounds, so that a busy moment does not fall on one path alone.
+        # Interleave the paths, so that a busy spell on the machine does not slow only one of them.
         for round_number in range(bench.repeats):
             for name, path in paths.items():
                 for size in (START_UP.rows, rows[name]):
@@ -116,7 +116,7 @@ def _costs(bench: Bench, paths: Mapping[str, _Path], words: int) -> dict[str, _C
     for name, size in rows.items():
         start_up = statistics.median(seconds[name, START_UP.rows])
         rounds = [(whole - start_up) / (size - START_UP.rows) for whole in seconds[name, size]]
-        costs[name] = _Cost(start_up, [each * 1e6 for each in rounds])
+        costs[name] = _Cost(start_up, [per_row * 1e6 for per_row in rounds])
     return costs
 
 

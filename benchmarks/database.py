@@ -12,13 +12,13 @@ SCHEMA = "copy"
 
 @contextmanager
 def running_postgres() -> Iterator[Database]:
-    """Start a new server, so that no load pays for the writes of the one before."""
+    """Start a new server, so that a load is not slowed by the previous load's writes."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         yield start_postgres(Path(folder), stack.callback)
 
 
 def checksum(database: Database, columns: str) -> tuple[int, int]:
-    """Give the number of live rows in the copy, and a hash of these of their columns."""
+    """Return the number of live rows in the copy, and a hash of these columns in those rows."""
     (row,) = database.query(
         f"SELECT count(*), sum(hashtextextended(ROW({columns})::text, 0)) "  # noqa: S608
         f"FROM {SCHEMA}.issues WHERE NOT envelope_fields_is_tombstone"

@@ -40,16 +40,19 @@ _SITE = "5f0c3a52-7d1e-4b7a-9c55-0d6f1e2a8b34"
 
 
 def write_table(folder: Path, rows: int, files: int, words: int) -> None:
-    """Write a table's files, each as one row group and with its statistics beside it.
+    """Write a table's Parquet files, each with one row group and a JSON file of statistics.
 
-    `words` is the mean length of a description. Tables beside each other share equal files.
+    `words` is the mean length of a description. Files are cached in a sibling folder and
+    hard-linked, so tables that need the same file share it.
     """
-    made = folder.with_name("files")
-    for each in (made, folder):
-        each.mkdir(parents=True, exist_ok=True)
+    file_cache = folder.with_name("files")
+    for directory in (file_cache, folder):
+        directory.mkdir(parents=True, exist_ok=True)
     for number in range(files):
         first, end = rows * number // files, rows * (number + 1) // files
-        data, stats = (made / f"{first}-{end}-{words}.{suffix}" for suffix in ("parquet", "json"))
+        data, stats = (
+            file_cache / f"{first}-{end}-{words}.{suffix}" for suffix in ("parquet", "json")
+        )
         if not stats.exists():
             table = pa.concat_tables(_chunks(first, end, words))
             pq.write_table(table, data, row_group_size=len(table), store_schema=False)
@@ -60,7 +63,7 @@ def write_table(folder: Path, rows: int, files: int, words: int) -> None:
 
 
 def edited(path: Path) -> Path:
-    """Give a copy of a file in which one row in a thousand has another summary."""
+    """Return a copy of a file in which one row in a thousand has another summary."""
     copy = path.with_suffix(".edited")
     if not copy.exists():
         table = pq.read_table(path)
@@ -71,7 +74,7 @@ def edited(path: Path) -> Path:
 
 
 def increment(path: Path) -> pa.Table:
-    """Give a thousand of a file's live rows, edited just now."""
+    """Return a thousand of a file's live rows, edited just now."""
     table = pq.read_table(path).filter(~pc.field("envelope_fields_is_tombstone")).slice(0, 1000)
     for name, value in {"summary": "edited", STAMP: datetime.now(timezone.utc)}.items():
         values = pa.repeat(value, len(table)).cast(table[name].type)
@@ -132,7 +135,7 @@ def _rows(ids: np.ndarray, words: int) -> pa.Table:
 
 @cache
 def _prose(mean_words: int) -> pa.Array:
-    """Give texts of skewed length, with the quotes, line breaks and scripts of real tickets."""
+    """Return texts of skewed length, with the quotes, line breaks and scripts of real tickets."""
     random = np.random.default_rng(mean_words)
     letters = np.array(list("etaoinshrdlcumwfgypb"))
     words = ["".join(random.choice(letters, size)) for size in random.integers(2, 10, 5000)]

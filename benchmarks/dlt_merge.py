@@ -1,4 +1,4 @@
-"""dlt's way from the share to PostgreSQL: Arrow tables, `merge`, and CSV load files.
+"""Loads the share into PostgreSQL with dlt, using Arrow tables, `merge` and CSV load files.
 
 Its arguments are a profile, a database address and a working folder.
 """

@@ -1,4 +1,4 @@
-"""Runs after the first, of the enhanced table: what the ledger saves, and whether it grows."""
+"""Measures later runs of the enhanced table: the time that the ledger saves, and its growth."""
 
 import tempfile
 import time
@@ -25,7 +25,7 @@ _CHURN_RUNS, _CHURN_ROWS, _ROWS_REPLACED = 100, 5000, 50
 
 
 def second_run(bench: Bench) -> Figures:
-    """`meltano run` into PostgreSQL after 0.1% of the rows changed, with the ledger and without."""
+    """Time `meltano run` after 0.1% of the rows have changed, with the ledger and without."""
     shape = replace(shape_of(bench.load_rows), name=ENHANCED_TABLE)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -36,7 +36,7 @@ def second_run(bench: Bench) -> Figures:
         project.configure(TAP, profile_path=str(share.profile_path))
         for loader in (POSTGRES, ARROW_LOADER):
             project.configure(loader, **database.settings, default_target_schema=SCHEMA)
-        # The first load is not timed, so it takes the quick way and hands its state over.
+        # The first load is not timed, so it uses the fast loader. Its state is then copied.
         project.meltano("run", ARROW_TAP, ARROW_LOADER).ok()
         states = (f"production:{ARROW_TAP}-to-{ARROW_LOADER}", f"production:{TAP}-to-{POSTGRES}")
         project.meltano("state", "copy", "--force", *states).ok()
@@ -74,7 +74,7 @@ def _live_edits(share: Share) -> int:
 
 
 def churn(_: Bench) -> Figures:
-    """The ledger's size while each run replaces one row in a hundred."""
+    """Measure the ledger's size over many runs, each of which replaces one row in a hundred."""
     share, state, sizes = FaultServer(), None, []
     with share.running(), tempfile.TemporaryDirectory() as folder:
         table = share.add_table(ENHANCED_TABLE, {"issue_id": "string"}, metadata_columns=False)

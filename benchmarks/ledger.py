@@ -1,4 +1,4 @@
-"""What the ledger costs the tap, in CPU, memory and disk."""
+"""Measures what the ledger costs in CPU, memory and disk."""
 
 import statistics
 import tempfile
@@ -14,7 +14,7 @@ _INCREMENT_ROWS = 1000
 
 
 def ledger(bench: Bench) -> Figures:
-    """CPU per row of a first load and of a read that finds no change, against plain RECORDs."""
+    """Measure the CPU per row of a first load and of an unchanged table, against no ledger."""
     seconds = defaultdict(list)
     shapes = (START_UP, shape_of(bench.cpu_rows))
     with serving(shapes[0], bench.workspace) as tiny, serving(shapes[1], bench.workspace) as large:
@@ -37,14 +37,14 @@ def ledger(bench: Bench) -> Figures:
 
 
 def large_ledger(bench: Bench) -> Figures:
-    """Memory, size and an increment's cost, against a tenth of the rows."""
+    """Measure memory, size on disk and an increment's cost, at full size and at a tenth of it."""
     for rows in (bench.ledger_rows // 10, bench.ledger_rows):
         shape = shape_of(rows)
         with serving(shape, bench.workspace) as share, tempfile.TemporaryDirectory() as folder:
             first, again = _load_and_compare(share, shape, folder)
             size = size_of(Path(folder))
             share.change("increment")
-            # As a run with no ledger would have left it.
+            # The bookmark as a run with no ledger would have left it.
             bookmark = again.state["bookmarks"][shape.name] | {"ledger": [], "ledger_ignores": []}
             plain = run_tap(share, state={"bookmarks": {shape.name: bookmark}})
             increment = run_tap(share, state=again.state, ledger_path=folder)
@@ -62,7 +62,7 @@ def large_ledger(bench: Bench) -> Figures:
 
 
 def size_of(folder: Path) -> int:
-    """Give the bytes in a ledger's folder."""
+    """Return the number of bytes in a ledger's folder."""
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 

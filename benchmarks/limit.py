@@ -1,4 +1,4 @@
-"""The limit: pyarrow decodes a folder's files on one thread, and does nothing else."""
+"""The lower limit on CPU: decodes a folder's files with pyarrow, and prints the row count."""
 
 import sys
 from pathlib import Path

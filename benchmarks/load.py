@@ -1,4 +1,4 @@
-"""A first load into a real PostgreSQL, as plain pipes with the ledger on.
+"""Measures a first load into PostgreSQL, through a plain pipe and with the ledger on.
 
 Wall times include start-up.
 """
@@ -42,7 +42,7 @@ class _Load:
 
 
 def load(bench: Bench) -> Figures:
-    """target-postgres-arrow against bare binary COPY and dlt's merge."""
+    """Compare target-postgres-arrow with bare binary COPY and with dlt's merge."""
     if not find_spec("dlt"):
         sys.exit("This measure needs dlt: start it with `uv run --group benchmark`.")
     rows = bench.load_rows
@@ -67,14 +67,14 @@ def load(bench: Bench) -> Figures:
 
 
 def large_load(bench: Bench) -> Figures:
-    """Whether the loader's memory and the files on disk stay flat."""
+    """Measure the loader's memory and the size of the waiting files, on a large table."""
     rows = bench.large_load_rows
     with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
         yield from _arrow_figures(rows, _arrow_load(share, database))
 
 
 def stock_load(bench: Bench) -> Figures:
-    """RECORDs into target-postgres, with the settings of meltano.yml."""
+    """Time RECORDs into target-postgres, with the settings of meltano.yml."""
     rows = bench.pipeline_rows
     with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
         stock = _pipe(share, database, "target-postgres", batches=False)
@@ -144,7 +144,7 @@ def _watching_size(folder: Path) -> Iterator[list[int]]:
 
 
 def _dump(database: Database, file: Any) -> str:
-    """Save the share's columns as COPY's own bytes, and give their SQL definitions."""
+    """Write the share's columns to a file in binary COPY format, and return their definitions."""
     statement = f"COPY {SCHEMA}.issues ({', '.join(COLUMNS)}) TO STDOUT (FORMAT binary)"
     with database.connect() as connection, connection.cursor().copy(statement) as copy:
         file.writelines(copy)
@@ -156,7 +156,7 @@ def _dump(database: Database, file: Any) -> str:
 
 
 def _bare_copy(database: Database, definition: str, file: Any) -> float:
-    """Time the server alone: the bytes are ready, and nothing has to start."""
+    """Time a COPY of ready-made bytes, which measures the server alone."""
     database.query(f"CREATE TABLE issues ({definition}, PRIMARY KEY ({_KEY}))")
     file.seek(0)
     started = time.perf_counter()

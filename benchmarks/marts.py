@@ -1,4 +1,4 @@
-"""`dbt build` of the generated project on a real PostgreSQL, against a tenth of the issues."""
+"""Measures `dbt build` of the generated project on PostgreSQL, at two sizes."""
 
 import contextlib
 import sys
@@ -69,7 +69,7 @@ _TABLES = {
 
 
 def marts(bench: Bench) -> Figures:
-    """Wall time of a first build, with its tests and snapshot, on tables with no statistics."""
+    """Time a first build, with its tests and snapshot, on tables that have no statistics."""
     # New each time, as the workspace may be kept from an earlier run.
     folder = Path(tempfile.mkdtemp(dir=bench.workspace))
     dbt = install(folder, *declared_plugin(project_file(), "dbt")["pip_url"].split()) / "dbt"
@@ -114,7 +114,7 @@ def marts(bench: Bench) -> Figures:
 
 
 def _busy_seconds(server: Database, database: Database) -> float:
-    """Leave out the time of dbt itself, which does not grow with the data."""
+    """Return the time that the database has spent on queries, which leaves out dbt's own."""
     (row,) = server.query(
         f"SELECT active_time FROM pg_stat_database WHERE datname = '{database.name}'"  # noqa: S608
     )
@@ -122,7 +122,7 @@ def _busy_seconds(server: Database, database: Database) -> float:
 
 
 def _generate(database: Database, stream: dict, issues: int) -> None:
-    """Make the table as target-postgres would, less the key's index, which no model uses."""
+    """Create and fill a table as target-postgres would, but without the key's unused index."""
     name, properties = stream["stream"], stream["schema"]["properties"]
     types = ", ".join(
         f"{column} {_FORMATS.get(schema.get('format')) or _TYPES[schema['type'][0]]}"

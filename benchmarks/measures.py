@@ -1,4 +1,7 @@
-"""Memory, latency and planning. A measure yields table rows: its subject, and the figure."""
+"""The measures of memory, latency and planning, and the parts that all measures share.
+
+A measure is a function that yields rows for the results table, each a subject and a figure.
+"""
 
 import json
 import statistics
@@ -19,7 +22,7 @@ START_UP = Shape(rows=100, files=1)
 
 @dataclass(frozen=True)
 class Bench:
-    """Where the benchmark keeps its files, and how much it does."""
+    """The benchmark's options: its folder, the sizes of its tables, and how often to repeat."""
 
     workspace: Path
     cpu_rows: int
@@ -35,12 +38,12 @@ class Bench:
 
 
 def shape_of(rows: int) -> Shape:
-    """Give a table of this many rows, in files of the usual size."""
+    """Return the shape of a table of this many rows, in files of the usual size."""
     return Shape(rows, max(rows // _ROWS_PER_FILE, 1))
 
 
 def memory(bench: Bench) -> Figures:
-    """Peak memory of RECORDs, against a tenth of the rows."""
+    """Measure the peak memory of sending RECORDs, at full size and at a tenth of it."""
     rows, files = bench.memory_rows, max(bench.memory_rows // _ROWS_PER_FILE, 10)
     cases = {
         "in many files": (files, files // 10, 0),
@@ -62,7 +65,7 @@ def memory(bench: Bench) -> Figures:
 
 
 def latency(bench: Bench) -> Figures:
-    """Wall time beyond start-up when every request waits, in parallel and in turn."""
+    """Time a run whose every request is delayed, with parallel requests and without."""
     with serving(START_UP, bench.workspace) as tiny:
         state = run_tap(tiny).state
         busy_start_up = _median_wall(bench, lambda: run_tap(tiny))
@@ -87,7 +90,7 @@ def latency(bench: Bench) -> Figures:
 
 
 def planning(bench: Bench) -> Figures:
-    """The cost of a very long file list, the server's time to write it included."""
+    """Time `--plan` on a very long file list, including the server's time to write the list."""
     with serving(Shape(rows=100, files=1, copies=100_000), bench.workspace) as share:
         usage = run_tap(share, "--plan", "--json")
     (stream,) = json.loads(usage.tail)["streams"]

@@ -1,4 +1,4 @@
-"""`meltano run` into a real PostgreSQL, by each route that meltano.yml offers."""
+"""Measures `meltano run` into PostgreSQL, by each route that meltano.yml offers."""
 
 import shlex
 import sys
@@ -40,7 +40,7 @@ def installed_project(folder: Path) -> Project:
 
 
 def pipeline(bench: Bench) -> Figures:
-    """Wall time of a first load by each route, and whether the results are the same."""
+    """Time a first load by each route, and check that all routes load the same rows."""
     with tempfile.TemporaryDirectory() as name, running_postgres() as server:
         folder = Path(name)
         installed = installed_project(folder)

@@ -1,6 +1,7 @@
 """Runs whole processes and takes their CPU time, wall time and peak memory from the kernel.
 
-This process imports nothing heavy, because a child's peak memory starts at its parent's.
+This process imports nothing heavy, because a child's reported peak memory is never less than its
+parent's.
 """
 
 import json
@@ -88,9 +89,10 @@ def run(
     stdin: Any = None,
     exit_code: int = 0,
 ) -> Usage:
-    """Run a command into a pipe that is drained, after a pause if it stands for a slow target.
+    """Run a command, read all of its output, and return what it cost.
 
-    Counting competes for the core's caches, so a run whose CPU time matters turns it off.
+    `stall_seconds` delays the reading, as a slow target would. `count` counts the RECORD messages.
+    Counting competes for the CPU's caches, so turn it off when CPU time is being measured.
     """
     with tempfile.TemporaryFile() as stderr:
         started = time.perf_counter()
@@ -99,7 +101,7 @@ def run(
             records, tail, buffer = 0, bytearray(), bytearray(_READ_BYTES)
             while size := os.readv(child.stdout.fileno(), [buffer]):
                 if count:
-                    # With the end of the last read, in case that cut a marker in two.
+                    # Search the end of the previous read too, in case a marker was cut in two.
                     start = max(len(tail) - len(_RECORD) + 1, 0)
                     tail += memoryview(buffer)[:size]
                     records += tail.count(_RECORD, start)

@@ -1,4 +1,4 @@
-"""Generates and serves one share, apart from the processes that are measured.
+"""Generates and serves one share, in its own process so that its cost is not measured.
 
 It prints the share's profile, and serves until its standard input closes. Each line there names a
 change to make.
@@ -49,7 +49,10 @@ def _snapshot(folder: Path, copies: int) -> Snapshot:
 
 def _changed(snapshot: Snapshot, how: str) -> Snapshot:
     if how == "edit":
-        files = [replace(f, id=f"{f.id}-edited", content=edited(f.content)) for f in snapshot.files]
+        files = [
+            replace(file, id=f"{file.id}-edited", content=edited(file.content))
+            for file in snapshot.files
+        ]
     else:
         rows = increment(snapshot.files[0].content)
         stats = statistics(rows, [STAMP])

@@ -1,4 +1,4 @@
-"""`--verify` against a real PostgreSQL. Wall times include start-up."""
+"""Measures `--verify` against PostgreSQL. Wall times include start-up."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ from benchmarks.processes import run, run_tap, serving
 
 
 def verify(bench: Bench) -> Figures:
-    """An exact copy against reading both sides bare, and a copy in which every row differs."""
+    """Time `--verify` on an exact copy and on a wholly different one, against a bare read."""
     rows = bench.large_load_rows
     with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
         url = "postgresql://{user}@{host}:{port}/{database}".format(**database.settings)

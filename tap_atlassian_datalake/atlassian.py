@@ -1,4 +1,4 @@
-"""What Atlassian documents about its shares. A sync knows no other names than these."""
+"""The names and rules that Atlassian documents for its shares. A sync relies on no others."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ ENVELOPE_PREFIX = "envelope_fields_"
 RESOURCE = "envelope_fields_resource_ari_value"
 TOMBSTONE_FLAG = "envelope_fields_is_tombstone"
 TOMBSTONE_DAYS = 37
-# Versions of one row, compared from left to right.
+# The columns that decide which version of a row is newest, compared from left to right.
 ROW_ORDER = ("envelope_fields_generation_counter", "envelope_fields_version", CURSOR)
 # They tell when and where Atlassian stored a row, and change while its content does not.
 BOOKKEEPING_COLUMNS = (
@@ -22,10 +22,10 @@ BOOKKEEPING_COLUMNS = (
     "shard_id",
 )
 
-# A materialized view, rebuilt whole every three to six hours. It has no increments.
+# A materialized view, rebuilt whole every three to six hours. It cannot be read incrementally.
 ENHANCED_TABLE = "jira_issue_enhanced_table"
 
-# A tombstone keeps none of these, so they serve only where the resource column is missing.
+# Keys for tables that lack the RESOURCE column. They are a last resort: tombstones drop them.
 _BUSINESS_KEYS = {
     ENHANCED_TABLE: "issue_id",
     "asset_object": "object_id",
@@ -37,7 +37,7 @@ _BUSINESS_KEYS = {
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns of one table that mean something to the tap, as that table spells them."""
+    """The columns of one table that the tap treats specially, named as that table spells them."""
 
     key: tuple[str, ...]
     stamp: str | None
@@ -47,7 +47,10 @@ class Roles:
 
 
 def find_roles(table: str, columns: Iterable[str]) -> Roles:
-    """Decide from the table's real columns: Atlassian's pages disagree on which it has."""
+    """Find the key and the other special columns among a table's columns.
+
+    This goes by the table's real columns, because Atlassian's pages disagree on which it has.
+    """
     spelling = {column.lower(): column for column in columns}
 
     def present(*names: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The ways a run fails, and the rule that keeps secrets out of what it says."""
+"""The tap's exceptions, and the redaction that keeps secrets out of their messages."""
 
 import json
 import re
@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 _QUERY_STRING = re.compile(r"""\?[^\s"'<>?]*=[^\s"'<>]*""")
-_SECRETS_BY_SHAPE = (
-    # A link's signature, quoted apart from its link or inside another, escaped.
+_SECRET_PATTERNS = (
+    # A link's signature, when it appears without its link or percent-encoded inside another link.
     re.compile(
         r"""((?:signature|credential|security-token|\bsig)(?:=|%3D))[^\s"'<>]+""", re.IGNORECASE
     ),
-    # A profile given in the wrong place, before anything has read it as one.
+    # A secret in a profile that was pasted into the wrong place, and so never met `keep_secret`.
     re.compile(r"""((?:bearerToken|clientSecret|password)\\?["']\s*:\s*\\?["'])[^"']+"""),
     # A proxy's password.
     re.compile(r"(://)[^\s/]+(?=@)"),
@@ -25,30 +25,33 @@ _secrets: set[str] = set()
 
 
 def keep_secret(secret: str) -> None:
-    """Mask this text in every later error, as a server may echo what it was sent."""
+    """Register a secret for `redact` to mask, since a server may echo what it was sent."""
     if len(secret) >= _SHORTEST_SECRET:
         _secrets.update((secret, quote(secret, safe=""), json.dumps(secret)[1:-1]))
 
 
 def redact(text: str) -> str:
-    """Remove known secrets, and the query strings that make a link signed."""
+    """Mask the secrets in a text, and remove query strings, which hold links' signatures."""
     # Longest first, as one secret may hold another.
     for secret in sorted(_secrets.copy(), key=len, reverse=True):
         text = text.replace(secret, "<secret>")
     text = _QUERY_STRING.sub("", text)
-    for shape in _SECRETS_BY_SHAPE:
-        text = shape.sub(r"\1<secret>", text)
+    for pattern in _SECRET_PATTERNS:
+        text = pattern.sub(r"\1<secret>", text)
     return text
 
 
 def excerpt(text: str, longest: int = _LONGEST_MESSAGE) -> str:
-    """Cut outside text to a readable length. Masking comes first: half a secret would not match."""
+    """Redact a text from outside the tap, and cut it to a readable length.
+
+    Redaction comes first, because a secret that was cut in half would not be recognized.
+    """
     text = redact(text)
     return text if len(text) <= longest else f"{text[:longest]}..."
 
 
 def quoted(value: object) -> str:
-    """Show a value from outside in an error, cut to a readable length."""
+    """Return a value's repr for use in an error, redacted and cut to a readable length."""
     return excerpt(repr(value), _LONGEST_QUOTE)
 
 
@@ -60,7 +63,7 @@ class TapError(Exception):
 
 
 class RunError(TapError):
-    """No table can go on, so the run stops at once."""
+    """A failure that affects every table, so the run stops at once."""
 
     # The stream that was being synced, if any.
     stream: str | None = None
@@ -83,11 +86,11 @@ class OutputError(RunError):
 
 
 class TableError(TapError):
-    """One table cannot be copied. The others go on."""
+    """A failure of one table. The run goes on with the other tables."""
 
 
 class TransientError(TableError):
-    """A request failed in a way that asking again may cure."""
+    """A request failed, and may succeed if it is retried."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -95,11 +98,11 @@ class TransientError(TableError):
 
 
 class SnapshotMovedError(TableError):
-    """The table changed under a read, which must be planned again."""
+    """The table changed while it was being read, so the read must be planned again."""
 
 
 class Stopped(BaseException):
-    """A signal asked the run to end. Like KeyboardInterrupt, it passes `except Exception`."""
+    """A signal asked the run to end. As with KeyboardInterrupt, `except Exception` misses it."""
 
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
@@ -108,7 +111,10 @@ class Stopped(BaseException):
 
 @contextmanager
 def working_on(stream: str) -> Iterator[None]:
-    """Name the stream in a failure that ends the run."""
+    """Attach the stream's name to any `RunError` that the block raises.
+
+    An OSError is reported as a failure of the temporary folder.
+    """
     try:
         yield
     except RunError as error:

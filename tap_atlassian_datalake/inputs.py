@@ -1,4 +1,4 @@
-"""The files and environment variables that the command line names."""
+"""Reads the config, catalog and state files, and settings from environment variables."""
 
 import difflib
 import io
@@ -22,7 +22,7 @@ ENV_PREFIX = "TAP_ATLASSIAN_DATALAKE_"
 
 
 def read_config(sources: Sequence[str], setting_names: Iterable[str]) -> dict[str, Any]:
-    """Merge the config files in order. `ENV` among them lets the environment override all."""
+    """Merge the config files in order. If one source is `ENV`, variables override the files."""
     config: dict[str, Any] = {}
     for source in sources:
         if source != "ENV":
@@ -34,15 +34,15 @@ def read_config(sources: Sequence[str], setting_names: Iterable[str]) -> dict[st
         )
     if "ENV" in sources:
         return config | read_environment(setting_names)
-    # Meltano passes a file, and passes on the variables that it did not know.
+    # Meltano passes settings in a file, but a misspelt variable still reaches the environment.
     _warn_of_misspelt_variables(os.environ, setting_names)
     return config
 
 
 def read_environment(setting_names: Iterable[str]) -> dict[str, Any]:
-    """Give the settings that the environment or a .env file holds, as text."""
+    """Return the settings that the environment or a .env file holds, as text."""
     path = dotenv.find_dotenv(usecwd=True)
-    # python-dotenv cannot tell UTF-16, which is what PowerShell's `>` writes.
+    # python-dotenv cannot detect UTF-16, which is what PowerShell's `>` writes.
     text = _parse_file("environment", path, saved_text) if path else ""
     variables = {**dotenv.dotenv_values(stream=io.StringIO(text, newline=None)), **os.environ}
     names = {name: f"{ENV_PREFIX}{name.upper()}" for name in setting_names}
@@ -56,7 +56,7 @@ def read_object(flag: str, path: str) -> dict[str, Any]:
 
 
 def read_state(path: str) -> Any:
-    """Read saved state. An empty file is what a target leaves when it has none to give."""
+    """Read a state file. An empty file, which a target may leave, counts as no state."""
     try:
         state = parse_json(saved_text(_read("--state", path)) or "{}")
     except ValueError as error:
@@ -65,7 +65,7 @@ def read_state(path: str) -> Any:
             "Keep only the last state that the target printed, or start again without one."
         ) from None
     match state:
-        # Read as they are, these wrappers would pass for no state and cause a silent reload.
+        # Unwrap a STATE message or Meltano's export. Either would otherwise look like empty state.
         case {"type": "STATE", "value": inner} | {"singer_state": inner}:
             return inner
     return state
@@ -79,7 +79,7 @@ def _warn_of_misspelt_variables(variables: Iterable[str], setting_names: Iterabl
         if name == variable or name.startswith("_"):
             continue
         for guess in difflib.get_close_matches(name.upper(), settings, n=1, cutoff=0.8):
-            # It also adds an object's keys after a setting, and a derived plugin's name before.
+            # Meltano's own variables may add an object's key or an inheriting plugin's name.
             if f"_{guess}_" not in f"_{name}_":
                 logger.warning(
                     "Ignoring the variable %s, which is no setting. Did you mean %s, for `%s`?",

@@ -1,4 +1,4 @@
-"""JSON and timestamps from outside: files as people save them, replies as servers send them."""
+"""Parses JSON and timestamps that come from users' files and from servers' replies."""
 
 import json
 from datetime import datetime, timedelta, timezone
@@ -13,12 +13,12 @@ LATEST = datetime.max.replace(tzinfo=timezone.utc)
 
 # `datetime.fromisoformat` accepts different spellings on each Python version.
 _ISO_8601 = isoparser(sep="T")
-# Beside white space: a byte order mark, a zero-width space, NUL padding and DOS's end of file.
+# White space, a byte order mark, a zero-width space, NUL padding and DOS's end of file.
 _PADDING = " \t\r\n\xa0\ufeff\u200b\x00\x1a"
 
 
 class TooDeepError(ValueError):
-    """JSON nests past the limit, which keeps every walk over it within Python's stack."""
+    """JSON is nested too deeply. The limit keeps recursion over it within Python's stack."""
 
     def __init__(self) -> None:
         super().__init__(f"it nests more than {MAX_NESTING} levels deep")
@@ -51,7 +51,7 @@ def _depth(value: Any) -> int:
 
 
 def saved_text(content: str | bytes) -> str:
-    """Decode what an editor or a shell saved (UTF-8, -16 or -32), less its padding."""
+    """Decode text that an editor or a shell saved as UTF-8, -16 or -32, and strip its padding."""
     if isinstance(content, bytes):
         try:
             content = content.decode(json.detect_encoding(content))
@@ -78,7 +78,7 @@ def parse_saved_object(content: str | bytes) -> dict[str, Any]:
 
 
 def parse_timestamp(text: Any) -> datetime:
-    """Parse an ISO 8601 date or timestamp into UTC, which it means unless it has a zone."""
+    """Parse an ISO 8601 date or timestamp, and return it in UTC. With no zone, UTC is assumed."""
     try:
         # Databases write a space for the `T`, and a space or `UTC` for the zone.
         day, *time = str.upper(text).replace("UTC", "Z").replace("T", " ").split()
@@ -89,7 +89,7 @@ def parse_timestamp(text: Any) -> datetime:
 
 
 def shifted(moment: datetime, by: timedelta) -> datetime:
-    """Add a span to a moment, stopping at the calendar's ends."""
+    """Add a timedelta to a datetime. On overflow, return the earliest or the latest datetime."""
     try:
         return moment + by
     except OverflowError:

@@ -1,1 +1,1 @@
-"""A shared file becomes Arrow batches in the table's schema."""
+"""Reads a Delta table's Parquet files as Arrow batches in the table's schema."""

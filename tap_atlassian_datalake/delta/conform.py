@@ -1,4 +1,4 @@
-"""A file's columns, brought to the table's names and types."""
+"""Converts the columns that a file stores to the names and types of the table's schema."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,8 +29,8 @@ _BYTES = (
     pa.types.is_binary_view,
     pa.types.is_fixed_size_binary,
 )
-# For each type of the table, what a file may store: other spellings, and what Delta widens from.
-# Arrow would cast much more, such as 2 to true and a timestamp to its date.
+# For each type in a table, the types that a file may store it as: Arrow's equivalent types, and
+# those that Delta can widen to it. Arrow alone would allow lossy casts, such as 2 to true.
 _STORED_AS = (
     (pa.types.is_string, _BYTES),
     (pa.types.is_binary, _BYTES),
@@ -41,12 +41,12 @@ _STORED_AS = (
     (pa.types.is_timestamp, (pa.types.is_timestamp, pa.types.is_date)),
 )
 _WIDEST_INTEGER = pa.decimal128(20, 0)
-# Any type but a struct takes every leaf below it.
-_WHOLE = Primitive("whole", None)
+# A placeholder type for `needed_leaves`, which selects every Parquet column inside a field.
+_ALL_LEAVES = Primitive("whole", None)
 
 
 def find_field(wanted: Field, stored: Iterable[pa.Field]) -> int | None:
-    """Say which of a file's fields holds a table's field, if any does."""
+    """Return the index of the file's field that holds a table's field, or None if there is none."""
     stored = list(stored)
     if wanted.field_id is not None:
         ids = [(field.metadata or {}).get(_PARQUET_FIELD_ID) for field in stored]
@@ -62,7 +62,7 @@ def find_field(wanted: Field, stored: Iterable[pa.Field]) -> int | None:
 
 
 def needed_leaves(stored: pa.DataType, delta_type: DeltaType | None) -> list[bool]:
-    """Say for each Parquet column inside a stored type whether the table's type needs it."""
+    """Return, for each Parquet leaf column in a stored type, whether the table's type needs it."""
     if isinstance(stored, pa.BaseExtensionType):
         stored = stored.storage_type
     children = [stored.field(index) for index in range(stored.num_fields)]
@@ -71,10 +71,10 @@ def needed_leaves(stored: pa.DataType, delta_type: DeltaType | None) -> list[boo
     wanted: dict[int, DeltaType] = {}
     if isinstance(delta_type, Struct) and pa.types.is_struct(stored):
         places = ((find_field(field, children), field.type) for field in delta_type.fields)
-        # Only a member can tell a null struct from an empty one.
-        wanted = {at: kind for at, kind in places if at is not None} or {0: _WHOLE}
+        # Read at least one member, since Parquet records a struct's nulls only in its members.
+        wanted = {at: kind for at, kind in places if at is not None} or {0: _ALL_LEAVES}
     elif delta_type is not None:
-        wanted = dict.fromkeys(range(len(children)), _WHOLE)
+        wanted = dict.fromkeys(range(len(children)), _ALL_LEAVES)
     return [
         needed
         for at, child in enumerate(children)
@@ -83,7 +83,11 @@ def needed_leaves(stored: pa.DataType, delta_type: DeltaType | None) -> list[boo
 
 
 def conform(array: pa.Array, delta_type: DeltaType, column: str, rebase: Rebase) -> pa.Array:
-    """Give the array the table's type and calendar, with null for absent members, at any depth."""
+    """Convert an array to the table's type, at every depth.
+
+    A struct member that the file lacks becomes null, and dates in Spark's legacy calendar are
+    rebased. `column` names the column in errors.
+    """
     stored, wanted = array.type, arrow_type(delta_type, column)
     if pa.types.is_null(stored):
         return pa.nulls(len(array), wanted)
@@ -91,7 +95,7 @@ def conform(array: pa.Array, delta_type: DeltaType, column: str, rebase: Rebase)
         return conform(array.storage, delta_type, column, rebase)
     match delta_type:
         case Struct(fields) if pa.types.is_struct(stored):
-            members = [_member(array, field, column, rebase) for field in fields]
+            members = [_conform_member(array, field, column, rebase) for field in fields]
             return struct_with(array, [field.name for field in fields], members)
         case Map(key, value) if pa.types.is_map(stored):
             keys = conform(array.keys, key, column, rebase)
@@ -104,13 +108,14 @@ def conform(array: pa.Array, delta_type: DeltaType, column: str, rebase: Rebase)
     return array if array.type == wanted else _cast(array, wanted, column)
 
 
-def _member(array: pa.Array, field: Field, column: str, rebase: Rebase) -> pa.Array:
+def _conform_member(array: pa.Array, field: Field, column: str, rebase: Rebase) -> pa.Array:
     index = find_field(field, array.type)
     member = pa.nulls(len(array)) if index is None else array.field(index)
     return conform(member, field.type, column, rebase)
 
 
 def _cast(array: pa.Array, wanted: pa.DataType, column: str) -> pa.Array:
+    """Cast an array that is not nested, or raise if the table's type cannot hold its values."""
     stored = array.type
     if any(fits(stored) for is_wanted, forms in _STORED_AS if is_wanted(wanted) for fits in forms):
         # Delta keeps microseconds, and text is repaired later. Any other loss is an error.
@@ -119,7 +124,7 @@ def _cast(array: pa.Array, wanted: pa.DataType, column: str) -> pa.Array:
         )
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             if pa.types.is_integer(stored) and pa.types.is_decimal(wanted):
-                # Arrow would demand room for the type's largest value rather than for these.
+                # A direct cast fails unless the decimal can hold the integer type's largest value.
                 array = array.cast(_WIDEST_INTEGER)
             return pc.cast(array, options=options)
     raise TableError(

@@ -1,4 +1,4 @@
-"""Deletion vectors: the positions of the rows that a file still holds but the table does not."""
+"""Decodes deletion vectors, which list the rows of a file that the table has deleted."""
 
 import base64
 import struct
@@ -24,7 +24,7 @@ _Z85_TO_BASE85 = str.maketrans(
 
 
 def decode_inline(vector: DeletionVector) -> BitMap64:
-    """Read a vector that came in the file list."""
+    """Return the deleted rows' positions, from a vector that came in the file list."""
     try:
         padded = base64.b85decode(vector.url_or_data.translate(_Z85_TO_BASE85))
     except ValueError:
@@ -33,7 +33,10 @@ def decode_inline(vector: DeletionVector) -> BitMap64:
 
 
 def decode_stored(framed: bytes, vector: DeletionVector) -> BitMap64:
-    """Read a vector from storage: its length, its body, and the body's CRC-32."""
+    """Return the deleted rows' positions, from a vector that was read from storage.
+
+    `framed` holds the vector's length, its body, and the body's CRC-32.
+    """
     length, body, checksum = framed[:4], framed[4:-4], framed[-4:]
     if int.from_bytes(length, "big") != vector.size or len(body) != vector.size:
         raise _damaged("its size is not the listed one")
@@ -47,9 +50,11 @@ def drop_deleted(batch: pa.RecordBatch, first_row: int, deleted: BitMap64) -> pa
     end = first_row + batch.num_rows
     if not deleted.range_cardinality(first_row, end):
         return batch
-    hits = np.asarray((deleted & BitMap64(range(first_row, end))).to_array(), np.int64)
+    positions_in_batch = np.asarray(
+        (deleted & BitMap64(range(first_row, end))).to_array(), np.int64
+    )
     keep = np.ones(batch.num_rows, bool)
-    keep[hits - first_row] = False
+    keep[positions_in_batch - first_row] = False
     return batch.filter(keep)
 
 

@@ -1,4 +1,4 @@
-"""Partition values: text in the file list, and absent from the files themselves."""
+"""Parses partition values, which come as text in the file list and are not stored in the files."""
 
 import re
 from datetime import timedelta
@@ -17,9 +17,10 @@ _CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
 
 
 def partition_value(file: SharedFile, column: Field) -> pa.Scalar | None:
-    """Give the value that all the file's rows have in a column, if the file list states one."""
+    """Return a file's value in a partition column, or None if the file list states none."""
     stated = {name.lower(): text for name, text in file.partition_values.items()}
-    # After a rename, any other column's name may be the physical name of a partition column.
+    # Only a partition column is also looked up by its logical name. After a rename, another
+    # column's logical name may equal a partition column's physical name.
     names = [column.physical_name, *([column.name] if column.is_partition else [])]
     for name in map(str.lower, names):
         if name in stated:
@@ -28,7 +29,7 @@ def partition_value(file: SharedFile, column: Field) -> pa.Scalar | None:
 
 
 def parse_partition_value(text: str | None, column: Field) -> pa.Scalar:
-    """Give the text the column's type. The empty string is null in every type."""
+    """Parse text as a value of the column's type. The empty string is null in every type."""
     kind = arrow_type(column.type, column.name)
     try:
         return pa.scalar(_python_value(text, kind) if text else None, kind)
@@ -41,7 +42,7 @@ def parse_partition_value(text: str | None, column: Field) -> pa.Scalar:
 
 def _python_value(text: str, kind: pa.DataType) -> Any:
     parsers = (
-        (pa.types.is_string, _text),
+        (pa.types.is_string, _valid_unicode),
         (pa.types.is_binary, str.encode),
         (pa.types.is_boolean, lambda word: {"true": True, "false": False}[word.lower()]),
         (pa.types.is_integer, int),
@@ -57,7 +58,11 @@ def _python_value(text: str, kind: pa.DataType) -> Any:
 
 
 def _since_epoch(text: str) -> timedelta:
-    """Spark writes years that Python cannot hold, such as +20222 and -0001."""
+    """Parse a date or timestamp as the time since 1970.
+
+    Spark writes years that Python cannot hold, such as +20222 and -0001, so the year is first moved
+    into range by whole cycles of the calendar.
+    """
     if not (parts := re.fullmatch(r"([+-]?\d{4,7})(-.+)", text.strip())):
         raise ValueError(text)
     cycles, year = divmod(int(parts[1]) - EPOCH.year, _CYCLE_YEARS)
@@ -65,8 +70,8 @@ def _since_epoch(text: str) -> timedelta:
     return moment - EPOCH + timedelta(days=cycles * _CYCLE_DAYS)
 
 
-def _text(text: str) -> str:
-    """JSON can carry half a surrogate pair, which UTF-8 cannot."""
+def _valid_unicode(text: str) -> str:
+    """Replace any lone surrogate, which JSON can carry and UTF-8 cannot."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

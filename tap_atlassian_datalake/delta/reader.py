@@ -1,4 +1,4 @@
-"""Shared files become Arrow batches of the table's columns, less their deleted rows."""
+"""Downloads shared files, and reads them as Arrow batches without their deleted rows."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.sharing.storage import Storage
 
 READ_AHEAD_BYTES = 256 * 1024 * 1024
-# Below this, one request for a whole file beats several for its parts.
+# Below this size, one request for the whole file is faster than several for its parts.
 _SMALL_FILE_BYTES = 16 * 1024 * 1024
 # pyarrow looks for the footer in this much of a file's end.
 _TAIL_BYTES = 64 * 1024
@@ -33,7 +33,7 @@ _PARQUET_TRAILER_BYTES = 8
 
 @dataclass(frozen=True)
 class Projection:
-    """What to take from each file."""
+    """The columns and row groups to read from each file."""
 
     columns: tuple[Field, ...]
     # Row groups are skipped when their statistics put this column below the bound.
@@ -59,12 +59,12 @@ def read_files(
         download,
         files,
         parallel,
-        lambda f: f.size,
+        lambda file: file.size,
         READ_AHEAD_BYTES,
-        discard=lambda d: d[0].close(),
+        discard=lambda downloaded: downloaded[0].close(),
     ) as downloads:
-        for file, arrival in downloads:
-            content, deleted = arrival.result()
+        for file, future in downloads:
+            content, deleted = future.result()
             with content:
                 yield file, coalesced(_decode(file, content, deleted, projection))
 
@@ -72,12 +72,13 @@ def read_files(
 def _download(
     storage: Storage, projection: Projection, file: SharedFile
 ) -> tuple[IO[bytes], BitMap64]:
+    """Download a file to temporary disk, and return it with the positions of its deleted rows."""
     deleted = BitMap64()
     if (vector := file.deletion_vector) and vector.inline:
         deleted = deletion_vectors.decode_inline(vector)
     elif vector:
         deleted = deletion_vectors.decode_stored(storage.read_vector(file, vector), vector)
-    # The file has no name, so it goes with the process however that ends.
+    # The file has no name, so the system removes it however the process ends.
     content = tempfile.TemporaryFile()  # noqa: SIM115
     try:
         if file.size <= (2 * _TAIL_BYTES if projection.narrow else _SMALL_FILE_BYTES):
@@ -100,26 +101,26 @@ def _download_parts(
         content.seek(start)
         storage.copy(file, start, end, content)
 
-    have_from = file.size - _TAIL_BYTES
-    fetch(have_from, file.size)
+    tail_start = file.size - _TAIL_BYTES
+    fetch(tail_start, file.size)
     trailer = file.size - _PARQUET_TRAILER_BYTES
     content.seek(trailer)
     footer = trailer - int.from_bytes(content.read(4), "little")
-    if 0 < footer < have_from:
-        fetch(footer, have_from)
-        have_from = footer
+    if 0 < footer < tail_start:
+        fetch(footer, tail_start)
+        tail_start = footer
     content.flush()
     with _parquet_errors():
         reader = ParquetReader(content)
         _, leaves, groups = _select(reader, projection)
         ranges = reader.byte_ranges(leaves, groups)
-    for start, end in _merged(ranges):
+    for start, end in _merge_nearby_ranges(ranges):
         # A damaged footer may point outside the file, which decoding then reports.
-        if 0 <= start < have_from:
-            fetch(start, min(end, have_from))
+        if 0 <= start < tail_start:
+            fetch(start, min(end, tail_start))
 
 
-def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _merge_nearby_ranges(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     merged: list[tuple[int, int]] = []
     for start, end in ranges:
         if merged and start - merged[-1][1] < _GAP_WORTH_SKIPPING:
@@ -132,7 +133,11 @@ def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
 def _select(
     reader: ParquetReader, projection: Projection
 ) -> tuple[dict[str, int], list[int], list[int]]:
-    """Give each stored column's place in a decoded batch, and the leaves and row groups to read."""
+    """Work out which parts of a file a projection needs.
+
+    Returns the index in a decoded batch of each column that the file stores, then the leaf columns
+    to read, then the row groups to read.
+    """
     found = {field.name: find_field(field, reader.schema) for field in projection.columns}
     types = {found[field.name]: field.type for field in projection.columns}
     stamp = found.get(projection.stamp.name) if projection.stamp else None
@@ -153,6 +158,7 @@ def _select(
 def _decode(
     file: SharedFile, content: IO[bytes], deleted: BitMap64, projection: Projection
 ) -> Iterator[pa.RecordBatch]:
+    """Yield a downloaded file's rows in the projection's schema, without the deleted rows."""
     constants = {field.name: partition_value(file, field) for field in projection.columns}
     with _parquet_errors():
         reader = ParquetReader(content)
@@ -186,10 +192,11 @@ def _require_row_count(file: SharedFile, row_count: int, deleted: BitMap64) -> N
 
 @contextmanager
 def _parquet_errors() -> Iterator[None]:
+    """Report pyarrow's decoding errors as a damaged file, and let errors of the disk through."""
     try:
         yield
     except (pa.ArrowException, UnicodeError, OSError) as error:
-        # pyarrow reports bad bytes as an OSError without a number. One with a number is the disk's.
+        # pyarrow reports bad bytes as an OSError with no errno. A disk's error has one.
         if getattr(error, "errno", None):
             raise
         raise _damaged(str(error)[:200]) from None

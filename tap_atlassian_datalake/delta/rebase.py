@@ -1,4 +1,4 @@
-"""Dates and timestamps that Spark wrote in its legacy calendar, as Spark reads them back.
+"""Converts dates and timestamps from Spark's legacy calendar, as Spark does when it reads them.
 
 That calendar is Julian before 1582-10-15, and has no local mean times. Rebasing keeps the date and
 the time of day that the writer saw, and changes the number that stands for them.
@@ -28,7 +28,7 @@ _DAYS_IN_FOUR_YEARS = 1461
 
 @dataclass(frozen=True)
 class Rebase:
-    """Which of one file's values are in the legacy calendar."""
+    """Converts one file's values. The fields say which kinds are in the legacy calendar."""
 
     datetimes: bool
     int96: bool
@@ -36,7 +36,10 @@ class Rebase:
 
     @classmethod
     def from_footer(cls, footer: Mapping[bytes, bytes]) -> "Rebase":
-        """Older releases of Spark knew no other calendar. Newer ones say when they use it."""
+        """Find out from a Parquet footer which values are in the legacy calendar.
+
+        Older releases of Spark always use that calendar. Newer ones add a marker when they do.
+        """
         release = re.match(rb"(\d{1,9})\.(\d{1,9})", footer.get(b"org.apache.spark.version", b""))
 
         def is_legacy(marker: bytes, before: tuple[int, int]) -> bool:
@@ -49,12 +52,12 @@ class Rebase:
         )
 
     def apply(self, stored: pa.Array, wanted: pa.DataType) -> pa.Array:
-        """Rebase a column without parts. Spark never does so for a `timestamp_ntz`."""
+        """Rebase an array that is not nested. As in Spark, a `timestamp_ntz` is never rebased."""
         kind = stored.type
         if self.datetimes and pa.types.is_date32(kind):
             return _replace_below(stored, pa.int32(), _FIRST_GREGORIAN_DAY, _gregorian_day)
         is_instant = pa.types.is_timestamp(kind) and getattr(wanted, "tz", None)
-        # INT96 is the one way in which Spark stores an instant that Arrow gives no zone.
+        # If Spark stored an instant and Arrow reads it with no time zone, it was stored as INT96.
         if is_instant and (self.datetimes if kind.tz else self.int96) and kind.unit != "ns":
             limit = (CALENDARS_AGREE_FROM - EPOCH) // _MICROSECOND
             return _replace_below(stored.cast(wanted), pa.int64(), limit, self._gregorian_instant)
@@ -77,7 +80,7 @@ class Rebase:
 
     @cached_property
     def _standard_offset(self) -> timedelta:
-        """The legacy calendar applies a zone's modern standard time to all years before 1900."""
+        """The zone's modern standard offset, which the legacy calendar uses before 1900."""
         start = datetime(2025, 1, 1, tzinfo=self._zone)
         return min(_offset(start + timedelta(weeks=week)) for week in range(52))
 
@@ -87,7 +90,10 @@ def _offset(moment: datetime) -> timedelta:
 
 
 def _gregorian_day(day: int) -> int:
-    """The calendars drift apart by a day in three of every four centuries."""
+    """Convert a day number from the legacy calendar to the Gregorian one, keeping its date.
+
+    The calendars drift apart by a day in three of every four centuries.
+    """
     if day >= _FIRST_GREGORIAN_DAY:
         return day
     year = (4 * (day - _JULIAN_ORIGIN_DAY) + 3) // _DAYS_IN_FOUR_YEARS
@@ -97,6 +103,7 @@ def _gregorian_day(day: int) -> int:
 def _replace_below(
     values: pa.Array, integer: pa.DataType, limit: int, convert: Callable[[int], int]
 ) -> pa.Array:
+    """Apply `convert` to the values whose underlying integer is below `limit`."""
     numbers = values.view(integer)
     is_old = pc.less(numbers, pa.scalar(limit, integer))
     if not is_old.true_count:

@@ -1,4 +1,4 @@
-"""A table's Delta schema, which decides every value's type."""
+"""Parses a table's Delta schema, and maps its types to Arrow's."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _PRIMITIVES = {
 
 @dataclass(frozen=True)
 class Primitive:
-    """A type without parts. `arrow` is None for one that the tap does not know."""
+    """A type that is not nested. `arrow` is None if the tap does not know the type."""
 
     name: str
     arrow: pa.DataType | None
@@ -48,7 +48,7 @@ class Field:
 
     name: str
     type: "DeltaType"
-    # How files name it. Under column mapping this outlives a rename.
+    # The field's name in Parquet files. Under column mapping, a rename does not change it.
     physical_name: str
     # Set only where files are matched by id.
     field_id: int | None
@@ -57,21 +57,21 @@ class Field:
 
 @dataclass(frozen=True)
 class Struct:
-    """Named members."""
+    """A type that has named members."""
 
     fields: tuple[Field, ...]
 
 
 @dataclass(frozen=True)
 class Array:
-    """A list of one type."""
+    """A list whose elements all have one type."""
 
     element: "DeltaType"
 
 
 @dataclass(frozen=True)
 class Map:
-    """Keys of one type with values of another."""
+    """A mapping from keys of one type to values of another."""
 
     key: "DeltaType"
     value: "DeltaType"
@@ -86,7 +86,9 @@ def parse_columns(head: TableHead) -> tuple[Field, ...]:
     if not isinstance(root, Struct) or not root.fields:
         raise _malformed("it has no columns")
     partitions = {name.lower() for name in head.partition_columns}
-    return tuple(replace(f, is_partition=f.name.lower() in partitions) for f in root.fields)
+    return tuple(
+        replace(field, is_partition=field.name.lower() in partitions) for field in root.fields
+    )
 
 
 def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[Field, ...]]:
@@ -104,7 +106,7 @@ def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[
 
 
 def holds_map(delta_type: DeltaType) -> bool:
-    """Tell whether a type is a map or has one at any depth."""
+    """Return whether a type is a map, or contains one at any depth."""
     match delta_type:
         case Struct(fields):
             return any(holds_map(field.type) for field in fields)
@@ -114,7 +116,7 @@ def holds_map(delta_type: DeltaType) -> bool:
 
 
 def arrow_type(delta_type: DeltaType, column: str) -> pa.DataType:
-    """Give the Arrow type that holds a column's values, or refuse an unknown type by name."""
+    """Return the Arrow type for a Delta type. `column` names the column if the type is unknown."""
     match delta_type:
         case Struct(fields):
             return pa.struct([(field.name, arrow_type(field.type, column)) for field in fields])
@@ -131,7 +133,7 @@ def arrow_type(delta_type: DeltaType, column: str) -> pa.DataType:
 
 
 def primitive_types() -> Iterator[Primitive]:
-    """Yield every type without parts that the tap can read."""
+    """Yield every primitive type that the tap can read."""
     decimals = (f"decimal({p},{s})" for p in range(1, _MAX_PRECISION + 1) for s in range(p + 1))
     return map(_primitive, (*_PRIMITIVES, *decimals))
 

@@ -1,4 +1,4 @@
-"""`--check`: whether the credentials, the API, storage and each table can be used."""
+"""`--check`: tests whether the credentials, the API, storage and each table can be used."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ class CheckRow(Row):
 
 @dataclass
 class _Step:
-    """`ok` stays None if the check did not get this far."""
+    """The outcome of one step of the check. `ok` stays None if the check did not get this far."""
 
     ok: bool | None = None
     error: str | None = None
@@ -45,13 +45,13 @@ class _Step:
 
 
 @dataclass
-class _Credentials(_Step):
+class _CredentialsStep(_Step):
     kind: str | None = None
     expires_at: datetime | None = None
 
 
 @dataclass
-class _Peer(_Step):
+class _HostStep(_Step):
     hosts: list[str] = field(default_factory=list)
 
 
@@ -70,8 +70,10 @@ def check(
 
 
 class _Findings:
+    """Runs the steps of the check, and collects their outcomes."""
+
     def __init__(self) -> None:
-        self.credentials, self.api, self.storage = _Credentials(), _Peer(), _Peer()
+        self.credentials, self.api, self.storage = _CredentialsStep(), _HostStep(), _HostStep()
         self.rows: list[CheckRow] = []
         self.other_error: str | None = None
         # For each storage host, a listing cut down to one file there.
@@ -107,13 +109,15 @@ class _Findings:
     def report(self, now: datetime) -> Report:
         steps = {"credentials": self.credentials, "api": self.api, "storage": self.storage}
         lines = [
-            _line("Credentials", self.credentials, _validity(self.credentials, now)),
-            _line("API", self.api, ", ".join(self.api.hosts)),
-            _line("Storage", self.storage, self._hosts_to_allow()),
+            _step_line(
+                "Credentials", self.credentials, _describe_credentials(self.credentials, now)
+            ),
+            _step_line("API", self.api, ", ".join(self.api.hosts)),
+            _step_line("Storage", self.storage, self._hosts_to_allow()),
         ]
         if self.other_error:
-            lines.append(_line("Settings", _Step(ok=False, error=self.other_error), ""))
-        text = layout.sections("\n".join(lines), _tables(self.rows), failures(self.rows))
+            lines.append(_step_line("Settings", _Step(ok=False, error=self.other_error), ""))
+        text = layout.sections("\n".join(lines), _streams_table(self.rows), failures(self.rows))
         error = next(filter(None, (step.error for step in steps.values())), self.other_error)
         return Report(self.rows, text, error, {name: asdict(step) for name, step in steps.items()})
 
@@ -127,6 +131,7 @@ class _Findings:
             self._samples.setdefault(host, replace(listing, files=(file,)))
 
     def _read_storage(self, client: SharingClient) -> None:
+        """Read the first bytes of one file from each storage host."""
         self.storage.hosts = sorted(self._samples)
         for host in self.storage.hosts:
             listing, start = self._samples[host], io.BytesIO()
@@ -153,7 +158,7 @@ def _require_parquet(host: str, start: bytes) -> None:
         )
 
 
-def _validity(credentials: _Credentials, now: datetime) -> str:
+def _describe_credentials(credentials: _CredentialsStep, now: datetime) -> str:
     if credentials.kind is None:
         return ""
     kind, end = credentials.kind.replace("_", " "), credentials.expires_at
@@ -166,7 +171,7 @@ def _validity(credentials: _Credentials, now: datetime) -> str:
     )
 
 
-def _line(label: str, step: _Step, detail: str) -> str:
+def _step_line(label: str, step: _Step, detail: str) -> str:
     verdict = {True: "ok", False: "failed", None: "not checked"}[step.ok]
     first, *rest = [*filter(None, (step.error, detail))] or [""]
     lines = [f"{label:{_LABEL_WIDTH}}{verdict}{first and ': '}{first}"]
@@ -174,13 +179,13 @@ def _line(label: str, step: _Step, detail: str) -> str:
     return "\n".join(layout.paragraph(line, _LABEL_WIDTH) for line in lines)
 
 
-def _tables(rows: Sequence[CheckRow]) -> str:
+def _streams_table(rows: Sequence[CheckRow]) -> str:
     if not rows:
         return ""
     footnotes: dict[str, str] = {}
 
     def listed(names: Sequence[str] | None) -> str | None:
-        """A long list, such as the key that most tables share, goes below the table."""
+        """Join names for a cell. A long list, such as the usual key, becomes a footnote."""
         text = ", ".join(names or ())
         if len(text) > _WIDEST_LIST:
             return footnotes.setdefault(text, f"[{len(footnotes) + 1}]")

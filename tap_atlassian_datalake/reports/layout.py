@@ -1,4 +1,4 @@
-"""Tables and quantities as plain text."""
+"""Formats tables, paragraphs and quantities as plain text."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _DURATION_UNITS = (("years", 31_556_952), ("days", 86_400), ("h", 3600), ("min",
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Align rows under their headings. A heading that starts with `>` is set to the right."""
+    """Align rows under their headings. A heading that starts with `>` is right-aligned."""
     lines = [[heading.removeprefix(">") for heading in headings]]
     lines += [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -48,12 +48,12 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Give `1 file` or `2,000 files`."""
+    """Format a count with its noun, as in `1 file` or `2,000 files`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size(byte_count: int) -> str:
-    """Give a number of bytes in the largest decimal unit that it fills."""
+    """Format a number of bytes in the largest decimal unit that fits, as in `1.5 MB`."""
     amount, unit = float(byte_count), "B"
     for larger in ("kB", "MB", "GB", "TB"):
         if round(amount, 1) >= _SIZE_STEP:
@@ -62,13 +62,14 @@ def size(byte_count: int) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Give a span in the largest unit of which it holds two."""
-    unit, length = next((each for each in _DURATION_UNITS if seconds >= 2 * each[1]), ("s", 1))
+    """Format a duration in the largest unit that gives at least 2, as in `90 min` or `3 h`."""
+    fitting = ((unit, length) for unit, length in _DURATION_UNITS if seconds >= 2 * length)
+    unit, length = next(fitting, ("s", 1))
     return f"{int(max(seconds, 0) // length):,} {unit}"
 
 
 def moment(when: datetime) -> str:
-    """Give a time to the second, in UTC."""
+    """Format a time in UTC, to the second."""
     return f"{when.astimezone(timezone.utc).replace(tzinfo=None).isoformat(timespec='seconds')}Z"
 
 

@@ -1,6 +1,6 @@
-"""Progress through one table: a bar on a terminal, and elsewhere a log line at intervals.
+"""Shows the progress of one table: as a bar on a terminal, and otherwise as periodic log lines.
 
-A thread of its own reads the running totals, so both keep moving while the target stalls.
+A separate thread reads the running totals, so progress is still shown while the target stalls.
 """
 
 import logging
@@ -27,7 +27,7 @@ _FALLBACK_COLUMNS, _FALLBACK_LINES = 80, 24
 
 @contextmanager
 def showing_progress(stream: str, stats: Stats, *, allow_bar: bool = True) -> Iterator[None]:
-    """Show the stats until the block ends."""
+    """Show a stream's progress until the block ends."""
     with ExitStack() as stack:
         if allow_bar and is_terminal(sys.stderr):
             draw = stack.enter_context(_bar(stream, stats))
@@ -39,12 +39,12 @@ def showing_progress(stream: str, stats: Stats, *, allow_bar: bool = True) -> It
 
 
 def is_terminal(stream: TextIO | None) -> bool:
-    """Python gives None for a standard stream that was closed at the start."""
+    """Return whether a standard stream is a terminal. It is None if it was closed at start-up."""
     return stream is not None and stream.isatty()
 
 
 def progress_text(stats: Stats, seconds: float) -> str:
-    """Say how far a read has come, and how long the rest takes at its rate so far."""
+    """Describe how far a read has come, and estimate the time left from its rate so far."""
     done, total = stats.bytes_read, stats.bytes_to_read
     if not total:
         return "waiting for the list of its files"
@@ -61,6 +61,7 @@ def _log_progress(stream: str, stats: Stats, started: float) -> None:
 
 @contextmanager
 def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Call `action` at this interval, on another thread, until the block ends."""
     ended = threading.Event()
 
     def repeat() -> None:
@@ -79,6 +80,7 @@ def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 @contextmanager
 def _bar(stream: str, stats: Stats) -> Iterator[Callable[[], None]]:
+    """Open a progress bar, and yield the function that redraws it."""
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 

@@ -1,4 +1,4 @@
-"""What the reports share: a row for each stream, and failures that stay in their row."""
+"""The parts that all reports share: a row for each stream, and output as text or JSON."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from tap_atlassian_datalake.sync.job import Job, TableJob, runnable
 
 @dataclass
 class Row:
-    """One stream in a report. Its fields are those of `--json`, and null if not found out."""
+    """One stream in a report. `--json` prints its fields, with null for any that is unknown."""
 
     stream: str
     error: str | None = None
@@ -25,11 +25,11 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 @dataclass(frozen=True)
 class Report:
-    """One report, for a person and for a program."""
+    """A report's result: `text` for people, and `rows` and `details` for `--json`."""
 
     rows: Sequence[Row] = ()
     text: str = ""
-    # A failure that is no single stream's.
+    # A failure that does not belong to one stream.
     error: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
 
@@ -39,7 +39,7 @@ class Report:
         return not (self.error or any(row.error for row in self.rows))
 
     def as_json(self) -> str:
-        """Give the report as one JSON object."""
+        """Return the report as one JSON object."""
         streams = [asdict(row) for row in self.rows]
         document = {"ok": self.ok, "error": self.error, **self.details, "streams": streams}
         return json.dumps(document, indent=2, default=datetime.isoformat)
@@ -51,7 +51,11 @@ def describe_streams(
     fill: Callable[[TableJob, AnyRow], None],
     parallel: int = 0,
 ) -> list[AnyRow]:
-    """Fill a row for each stream that a run would send."""
+    """Make a row for each job, and call `fill` on it.
+
+    A `TableError` goes into that row's `error`, and does not stop the other rows. Up to `parallel`
+    rows are filled at once.
+    """
 
     def describe(job: Job) -> AnyRow:
         row = new_row(job.name)
@@ -69,7 +73,7 @@ def describe_streams(
 
 
 def not_selected(streams: Sequence[str]) -> str:
-    """Name the streams that a report left out, as Meltano may have passed an old selection."""
+    """Return a note that names the unselected streams, as Meltano may have used an old catalog."""
     if not streams:
         return ""
     return layout.paragraph(
@@ -79,7 +83,7 @@ def not_selected(streams: Sequence[str]) -> str:
 
 
 def failures(rows: Sequence[Row]) -> str:
-    """Give each failed stream with its cause, on one line however long, so that grep finds both."""
+    """List the failed streams with their causes. Lines are not wrapped, so grep finds both."""
     return "\n".join(
         layout.printable(f"{row.stream} failed: {row.error}") for row in rows if row.error
     )

@@ -1,4 +1,4 @@
-"""`summary_path`: a run's outcome as one JSON file, which a reader never finds half written."""
+"""Writes a run's outcome to `summary_path` as JSON. The file is replaced atomically."""
 
 import logging
 import os
@@ -16,11 +16,14 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def writing_summary(path: str | None, log: RunLog, *, only_failure: bool = False) -> Iterator[None]:
-    """Write the summary however the block ends."""
+    """Write the summary when the block ends, even if it raises.
+
+    With `only_failure`, nothing is written if the block succeeds.
+    """
     if path is None:
         yield
         return
-    # A path that cannot be written is better found before the rows are sent than after.
+    # Find out now whether the path can be written, before any rows are sent.
     with _staged(path):
         pass
     try:
@@ -50,7 +53,10 @@ def _write(path: str, log: RunLog, ending: BaseException | None) -> None:
 
 @contextmanager
 def _staged(path: str) -> Iterator[tuple[Path, Path]]:
-    """Give a place for a draft beside the file, since only such a rename is atomic."""
+    """Yield a temporary path to write, and the summary's path to rename it to.
+
+    The temporary path is in the summary's folder, as a rename is atomic only on one file system.
+    """
     try:
         file = Path(os.path.realpath(path))
         if file.exists() and not file.is_file():

@@ -1,4 +1,4 @@
-"""Standard output, which carries whole Singer messages and nothing else."""
+"""Writes Singer messages to standard output, and never stops in the middle of a line."""
 
 import errno
 import io
@@ -16,7 +16,8 @@ from singer_sdk.singerlib.json import serialize_json
 from tap_atlassian_datalake.errors import OutputError
 from tap_atlassian_datalake.singer.stop import StopSignals
 
-# A write resumes by itself after a signal, so this bounds what a slow target must still read.
+# The system may resume a write after a signal. Slices limit how much a slow target must then read
+# before the tap can stop.
 _SLICE_BYTES = 1024 * 1024
 _LONG_RUN_BYTES = 32 * 1024 * 1024
 _WIDE_PIPE_BYTES = 1024 * 1024
@@ -24,7 +25,7 @@ _LINE_END = re.compile(b"\n")
 
 
 class Output(GenericSingerWriter[bytes, Message]):
-    """The one writer of every message."""
+    """The writer through which every message goes."""
 
     def __init__(self) -> None:
         self.stop = StopSignals()
@@ -32,7 +33,7 @@ class Output(GenericSingerWriter[bytes, Message]):
         self._failure: str | None = None
 
     def serialize_message(self, message: Message) -> bytes:
-        """Give an SDK message's line."""
+        """Encode an SDK message as one line."""
         return line(message.to_dict())
 
     def write_message(self, message: Message) -> None:
@@ -40,7 +41,7 @@ class Output(GenericSingerWriter[bytes, Message]):
         self.write(self.serialize_message(message))
 
     def write(self, lines: bytes | memoryview) -> None:
-        """Write whole lines. A signal stops it between two of them."""
+        """Write whole lines. If a signal comes, stop at the end of a line."""
         with self.stop.deferred():
             # After a failed write, the next line would continue a broken one.
             if self._failure is None:
@@ -76,7 +77,10 @@ def line(message: dict[str, Any]) -> bytes:
 
 
 def _widen_pipe() -> None:
-    """Linux wakes the target for every 64 KiB by default, which a long run pays for in CPU."""
+    """Enlarge the pipe's buffer, on Linux.
+
+    With the default buffer, the target wakes for every 64 KiB, which costs CPU in a long run.
+    """
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
 
@@ -84,7 +88,7 @@ def _widen_pipe() -> None:
 
 
 def _write_some(data: memoryview, start: int, end: int) -> int:
-    """Write from `start`, and give the count: a signal or a full pipe cuts a write short."""
+    """Write `data[start:end]`, and return the number of bytes written, which may be fewer."""
     # Looked up on each call, since the SDK's test runner swaps it.
     stdout: TextIO | None = sys.stdout
     if stdout is None:
@@ -92,7 +96,7 @@ def _write_some(data: memoryview, start: int, end: int) -> int:
     try:
         descriptor = stdout.fileno()
     except (AttributeError, io.UnsupportedOperation):
-        # All the rest, since a slice could end inside a character.
+        # A text stream takes all the remaining data, since a slice could end inside a character.
         stdout.write(str(data[start:], "utf-8"))
         stdout.flush()
         return len(data) - start

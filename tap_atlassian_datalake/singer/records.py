@@ -1,4 +1,4 @@
-"""Rows as RECORD messages."""
+"""Writes rows as RECORD messages."""
 
 from datetime import datetime, timezone
 
@@ -8,7 +8,7 @@ from tap_atlassian_datalake.sync.events import Rows
 
 
 class RecordSink:
-    """Writes every row as it comes, so it never holds any back."""
+    """Writes each batch of rows at once, and buffers nothing."""
 
     holds_rows = False
 
@@ -16,7 +16,7 @@ class RecordSink:
         self._output = output
 
     def write(self, rows: Rows) -> bool:
-        """Write the rows, and say that all before them are out too."""
+        """Write the rows. Return True, which means that no earlier row is still buffered."""
         now = datetime.now(timezone.utc)
         for lines in encoder.record_messages(rows.batch, rows.alias, rows.activation_version, now):
             self._output.stop.raise_if_requested()
@@ -24,4 +24,4 @@ class RecordSink:
         return True
 
     def flush(self) -> None:
-        """Do nothing, as nothing is held."""
+        """Do nothing, since no rows are buffered."""

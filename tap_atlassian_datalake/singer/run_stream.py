@@ -1,4 +1,4 @@
-"""`sync_runs`, the stream that the tap writes about itself."""
+"""The stream `sync_runs`, in which the tap records the outcome of its own runs."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -37,7 +37,7 @@ SCHEMA = {
 
 
 def require_free_name(streams: Iterable[str]) -> None:
-    """Refuse a table or an alias that would be loaded into the log's table."""
+    """Raise if a table or an alias would be loaded into the same table as `sync_runs`."""
     if any(table_name(name).lower() == NAME for name in streams):
         raise SettingsError(
             f"`run_log` adds the stream {NAME}, and a table or an alias has that name. "
@@ -46,7 +46,7 @@ def require_free_name(streams: Iterable[str]) -> None:
 
 
 def last_run_id(state: Mapping[str, Any]) -> str | None:
-    """Give the run that wrote this state."""
+    """Return the id of the run that wrote this state."""
     run_id = (state["bookmarks"].get(NAME) or {}).get("run_id")
     return run_id if isinstance(run_id, str) else None
 
@@ -57,7 +57,10 @@ def write_schema(output: Output) -> None:
 
 
 def send(output: Output, state: StateWriter, run_id: str, rows: Iterable[dict[str, Any]]) -> None:
-    """Write one run's rows, whole even if it is being stopped. They are never activated."""
+    """Write one run's rows and its state. A signal waits until they are all written.
+
+    The stream is never activated, since that would remove the rows of earlier runs.
+    """
     with output.stop.deferred():
         write_schema(output)
         for row in rows:

@@ -1,7 +1,7 @@
-"""Reads Meltano's `select: [stream.struct]` as it is meant.
+"""Makes Meltano's `select: [stream.struct]` select the struct's members too.
 
-Meltano deselects everything and then selects what a pattern names, so the struct arrives selected
-and each of its members deselected.
+Meltano deselects everything, and then selects what a pattern names. So the struct arrives selected,
+with each of its members deselected.
 """
 
 import fnmatch
@@ -12,7 +12,7 @@ from singer_sdk.singerlib import CatalogEntry, Metadata
 
 
 def select_whole_structs(entry: CatalogEntry) -> None:
-    """Select the members of each struct that is selected by name, with none of them."""
+    """Select the members of each struct that is selected while none of its members is."""
     # `!stream.struct.member` changes nothing in such a catalog, so only the patterns show it.
     patterns = json.loads(os.environ.get("MELTANO_EXTRACT__SELECT") or "[]")
     metadata = entry.metadata
@@ -20,7 +20,7 @@ def select_whole_structs(entry: CatalogEntry) -> None:
     # deselected member was meant.
     automatic = Metadata.InclusionType.AUTOMATIC
     if not patterns or not any(
-        each.inclusion == automatic and each.selected is False for each in metadata.values()
+        field.inclusion == automatic and field.selected is False for field in metadata.values()
     ):
         return
     members: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
@@ -35,7 +35,7 @@ def select_whole_structs(entry: CatalogEntry) -> None:
 
 
 def _is_matched(patterns: list[str], stream: str, breadcrumb: tuple[str, ...]) -> bool:
-    """A member that a pattern matches was not just passed over, so it was deselected on purpose."""
+    """Return whether a pattern matches a member, which was then deselected on purpose."""
     parts = (pattern.removeprefix("!").partition(".") for pattern in patterns)
     return any(
         fnmatch.fnmatch(stream, streams) and fnmatch.fnmatch(".".join(breadcrumb[1::2]), columns)

@@ -1,4 +1,4 @@
-"""Streams as the SDK sees them: catalog entries. The runner sends their rows."""
+"""The SDK's stream classes. They supply catalog entries, and the runner sends the rows."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from tap_atlassian_datalake.sync.spec import StreamSpec
 
 
 class TableStream(Stream):
-    """Serves discovery, and the SDK's dry runs, which sync one stream at a time."""
+    """One shared table, for discovery and for the SDK's dry runs, which sync stream by stream."""
 
     def __init__(
         self,
@@ -23,7 +23,11 @@ class TableStream(Stream):
         table: StreamSpec | TableError,
         run: Callable[[set[str], int | None], None],
     ) -> None:
-        """A table that cannot be read is listed too, so that a sync fails on it, not in silence."""
+        """Describe a table.
+
+        A table that cannot be read gets an entry with no columns, so that a sync reports its error
+        and does not silently leave it out.
+        """
         self._run = run
         if isinstance(table, TableError):
             empty = {"type": "object", "properties": {}, "description": catalog.UNDISCOVERED}
@@ -38,11 +42,11 @@ class TableStream(Stream):
 
     @property
     def stream_maps(self) -> list[StreamMap]:
-        """The stream as discovered. Its job holds the maps in force."""
+        """A map that changes nothing. The user's maps are applied in the table's job instead."""
         return [SameRecordTransform(self.name, self.schema, self.primary_keys, None)]
 
     def sync(self, context: Mapping[str, Any] | None = None) -> None:  # type: ignore[misc]  # noqa: ARG002
-        """Hand over to the runner: the SDK would handle each row, and keep its own bookmark."""
+        """Sync the table through the runner, in place of the SDK's row loop and bookmarks."""
         self._run({self.name}, self.ABORT_AT_RECORD_COUNT)
 
     def get_records(self, context: Mapping[str, Any] | None) -> Iterable[dict[str, Any]]:
@@ -52,7 +56,7 @@ class TableStream(Stream):
 
 
 class RunStream(Stream):
-    """Lists `sync_runs`, whose rows end each run whatever the selection."""
+    """The catalog entry of `sync_runs`, which is sent whatever the selection."""
 
     def __init__(self, tap: Tap) -> None:
         super().__init__(tap, run_stream.SCHEMA, run_stream.NAME)
