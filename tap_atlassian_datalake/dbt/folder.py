@@ -1,8 +1,8 @@
-"""Writes the project's files, and never one that is someone else's."""
+"""Writes the project's files, and never overwrites one that the user edited or added."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tap_atlassian_datalake.errors import OutputError
@@ -25,25 +25,31 @@ class Folder:
             ) from None
 
     def edited(self, path: str) -> bytes | None:
-        """Give a file's content, unless it is missing or still as it was written."""
+        """Return a file's content, unless it is missing or still as it was written."""
         content = self._read(path)
         return None if content is None or _digest(content) == self._written.get(path) else content
 
-    def write(self, files: Mapping[str, str], *, users: str) -> tuple[list[str], list[str]]:
-        """Make the folder hold these files. Name the edited ones kept instead, and those removed.
+    def generated_files(self) -> Iterator[tuple[str, bytes]]:
+        """Yield the path and present content of each generated file that is still there."""
+        for path in filter(self._is_inside, self._written):
+            if (content := self._read(path)) is not None:
+                yield path, content
 
-        The file `users` is meant to be edited, and may be there before the first run.
+    def write(self, files: Mapping[str, str], *, user_file: str) -> list[str]:
+        """Make the folder hold these files, and name the edited files that were kept instead.
+
+        `user_file` is meant to be edited, and may be there before the first run.
         """
         contents = {path: text.encode() for path, text in files.items()}
-        stale = [path for path in self._written if path not in files and self._holds(path)]
+        stale = [path for path in self._written if path not in files and self._is_inside(path)]
         kept = [
             path
             for path in (*files, *stale)
             if (found := self.edited(path)) is not None
-            # The user's choices would pass for ours next time, and be made anew from nothing.
-            and (path == users or found != contents.get(path))
+            # Were the user's file recorded as generated, the next run would discard its choices.
+            and (path == user_file or found != contents.get(path))
         ]
-        if foreign := [path for path in kept if path not in self._written and path != users]:
+        if foreign := [path for path in kept if path not in self._written and path != user_file]:
             raise OutputError(
                 f"{self._root / foreign[0]} was not written by --dbt, so nothing was changed. "
                 "Give a folder of its own, which your dbt project can take as a local package."
@@ -51,16 +57,16 @@ class Folder:
         manifest = {path: _digest(content) for path, content in contents.items()}
         manifest |= {path: self._written.get(path, "") for path in kept}
         contents[MANIFEST] = f"{json.dumps(manifest, indent=2, sort_keys=True)}\n".encode()
-        removed = [path for path in stale if path not in kept]
-        for path in removed:
+        for path in set(stale).difference(kept):
             (self._root / path).unlink(missing_ok=True)
         for path, content in contents.items():
             if path not in kept:
                 (self._root / path).parent.mkdir(parents=True, exist_ok=True)
                 (self._root / path).write_bytes(content)
-        return [path for path in kept if path != users], removed
+        self._written = manifest
+        return [path for path in kept if path != user_file]
 
-    def _holds(self, path: str) -> bool:
+    def _is_inside(self, path: str) -> bool:
         return (self._root / path).resolve().is_relative_to(self._root.resolve())
 
     def _read(self, path: str) -> bytes | None:

@@ -1,124 +1,156 @@
-"""The marts, and the intermediate models that give them the copy's columns under their roles."""
+"""Decides which marts the filled roles allow, and writes the marts and all that they read."""
 
 import re
-from collections.abc import Collection, Iterable
-from importlib.resources import files
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import PurePosixPath
 
 from tap_atlassian_datalake.atlassian import WORKSPACE
+from tap_atlassian_datalake.dbt.intermediate import intermediate_files, model_name
 from tap_atlassian_datalake.dbt.role_map import Filled, Gap, RoleMap
-from tap_atlassian_datalake.dbt.roles import CATEGORIES, ENTITIES
-from tap_atlassian_datalake.dbt.text import PACKAGE, ref, select, sql_string, to_yaml
+from tap_atlassian_datalake.dbt.roles import ENTITIES, HISTORY_FIELDS, Entity
+from tap_atlassian_datalake.dbt.roles_file import FILE, TABLE, Fields
+from tap_atlassian_datalake.dbt.text import PACKAGE, jinja_literal, jinja_text, templates, to_yaml
 
-_HISTORY = (
-    "issue.issue_id issue.status_id issue.created_at status.status_id change.change_item_id "
-    "change.issue_id change.field_id change.from_value change.to_value change.created_at"
-)
+_CHANGES = "change.issue_id change.field_id change.from_value change.to_value change.created_at"
+_HISTORY = f"issue.issue_id issue.status_id issue.created_at status.status_id {_CHANGES}"
 _FLOW = f"{_HISTORY} issue.project_id status.status_category"
+_FIELD_VALUES = "issue.issue_id field_value.issue_id field_value.field_id field_value.string_value"
+_SPRINTS = f"{_FLOW} sprint.sprint_id sprint.start_at sprint.end_at"
 # The roles without which a mart would be wrong. Any other that it reads may be null.
 MARTS = {
     "projects": "project.project_id",
     "issues": "issue.issue_id issue.project_id issue.status_id",
-    "issue_fields": (
-        "issue.issue_id field_value.issue_id field_value.field_id field_value.string_value"
-    ),
+    "issue_fields": _FIELD_VALUES,
     "status_history": _HISTORY,
     "cycle_times": _FLOW,
     "goal_hierarchy": "goal.goal_id goal.parent_goal_id",
     "daily_backlog": _FLOW,
     "weekly_throughput": _FLOW,
+    "issues_in_progress": _FLOW,
+    "field_history": f"{_FIELD_VALUES} issue.created_at {_CHANGES}",
+    "sprints": _SPRINTS,
+    "sprint_issues": _SPRINTS,
+    "worklogs": "issue.issue_id worklog.issue_id worklog.time_spent_seconds",
 }
-# The files that come and go with a mart.
-_READERS = {
-    "analyses/cycle_time_by_project.sql": "cycle_times",
-    "data_tests/every_status_has_a_category.sql": "status_history",
-    "data_tests/issues_key.sql": "issues",
-    "data_tests/projects_key.sql": "projects",
-}
+DISABLED = "{{ config(enabled=false) }}\n"
 
-
-def template(path: str) -> str:
-    """Read a file that is the same in every project."""
-    return files(__package__).joinpath(f"templates/{path}").read_text(encoding="utf-8")
+_TEMPLATE_FOLDERS = ("analyses/", "data_tests/", "models/")
 
 
 def missing_roles(mart: str, role_map: RoleMap) -> list[Gap]:
-    """Give the unfilled roles that keep a mart out of the project."""
-    needs = [role.split(".") for role in MARTS[mart].split()]
-    needs += [[entity, WORKSPACE] for entity, _ in needs]
-    return _gaps(needs, role_map)
+    """Return the unfilled roles that keep a mart from being built."""
+    return _distinct(
+        role_map.entities[entity].gaps[roles[0]]
+        for entity, roles in _needs([mart], role_map)
+        if not any(role in role_map.entities[entity].sources for role in roles)
+    )
 
 
 def empty_roles(marts: Collection[str], role_map: RoleMap) -> list[Gap]:
-    """Give the unfilled roles in the tables that these marts read."""
-    return _gaps(([e, role] for e in _entities(marts) for role in ENTITIES[e].roles), role_map)
-
-
-def mart_files(marts: Collection[str], role_map: RoleMap) -> dict[str, str]:
-    """Give these marts and what they read, by path."""
-    paths = [f"models/marts/{mart}.{suffix}" for mart in marts for suffix in ("sql", "yml")]
-    paths += [path for path, mart in _READERS.items() if mart in marts]
-    written = {path: template(path) for path in paths}
-    for name in _entities(marts):
-        written[f"models/intermediate/int_{name}.sql"] = _intermediate(name, role_map)
-        written[f"models/intermediate/int_{name}.yml"] = _properties(name)
-    return written
-
-
-def _gaps(roles: Iterable[list[str]], role_map: RoleMap) -> list[Gap]:
-    gaps = (
-        role_map.entities[entity].gaps.get(role)
-        for entity, role in roles
-        if role != WORKSPACE or role_map.join_on_workspace
+    """Return the unfilled roles that these marts read as null."""
+    read = _with_ancestors(marts, templates(*_TEMPLATE_FOLDERS))
+    return _distinct(
+        filled.gaps[role]
+        for name, filled in role_map.entities.items()
+        if model_name(name) in read
+        for role in filled.gaps
+        if _is_missed(ENTITIES[name], role, filled)
+        and (role != WORKSPACE or role_map.join_on_workspace)
     )
-    return list(dict.fromkeys(filter(None, gaps)))
 
 
-def _entities(marts: Collection[str]) -> list[str]:
-    sql = "".join(template(f"models/marts/{mart}.sql") for mart in marts)
-    read = re.findall(rf"ref\('{PACKAGE}', 'int_(\w+)'\)", sql)
-    return [name for name in ENTITIES if name in read]
+def mart_files(left_out: Mapping[str, Collection[Gap]], role_map: RoleMap) -> dict[str, str]:
+    """Return every mart, with the models and tests around it, by path.
+
+    A mart that is left out is still written, but disabled, so that it can be read.
+    """
+    marts = [mart for mart in MARTS if mart not in left_out]
+    files = templates(*_TEMPLATE_FOLDERS)
+    # A filled entity is built even if no mart reads it, since the user's own models may.
+    filled = [model_name(name) for name, entity in role_map.entities.items() if entity.sources]
+    enabled = _with_ancestors([*marts, *filled], files)
+    needs = list(_needs(marts, role_map))
+    for name in ENTITIES:
+        files |= intermediate_files(name, role_map, [r for entity, r in needs if entity == name])
+    for path, text in files.items():
+        name = PurePosixPath(path).stem
+        if not path.endswith(".sql"):
+            continue
+        if name in left_out:
+            lacks = ", ".join(gap.role for gap in left_out[name])
+            files[path] = f"{DISABLED}-- Disabled until {FILE} fills {lacks}.\n\n{text}"
+        elif not enabled.issuperset([name] if path.startswith("models/") else _parents(text)):
+            files[path] = f"{DISABLED}-- Disabled with the marts that it serves.\n\n{text}"
+    files["models/marts/issues.yml"] += _chosen_column_properties(role_map.fields)
+    files["macros/role_values.sql"] = _role_values_macro(role_map)
+    return files
 
 
-def _intermediate(name: str, role_map: RoleMap) -> str:
-    filled = role_map.entities[name]
-    values = {role: _value(name, role, filled) for role in ENTITIES[name].roles}
-    clauses = [f"from {ref(filled.table.staging_model)}" if filled.table else "where false"]
-    if name == "status":
-        category = values["status_category"]
-        cases = (f"when {_is_one_of(category, c, role_map)} then '{c}'" for c in CATEGORIES)
-        values["status_category"] = "\n        ".join(["case", *cases]) + "\n    end"
-    elif name == "change" and filled.table:
-        clauses.append(f"where {_is_one_of(values['field_id'], 'status_field', role_map)}")
-    elif name == "account":
-        # A share may hold an account once for each site.
-        values["name"] = f'min({values["name"]} collate "C")'
-        clauses.append("group by 1")
-    return select([f'{value} as "{role}"' for role, value in values.items()], *clauses)
+def _needs(marts: Iterable[str], role_map: RoleMap) -> Iterator[tuple[str, list[str]]]:
+    """Yield each need of these marts once: an entity, and the roles of which one is enough."""
+    needs = [tuple(path.split(".")) for mart in marts for path in MARTS[mart].split()]
+    if role_map.join_on_workspace:
+        needs += [(entity, WORKSPACE) for entity, _ in needs]
+    for entity, role in dict.fromkeys(needs):
+        yield entity, ENTITIES[entity].alternatives(role)
 
 
-def _value(entity: str, role: str, filled: Filled) -> str:
-    column, sql_type = filled.columns.get(role), ENTITIES[entity].roles[role].type
-    value = f'"{column.safe_name}"' if column else "null"
-    if column and column.type == "text" and role != WORKSPACE:
-        # target-duckdb stores an empty string as null, and the marts should not differ by that.
-        value = f"nullif({value}, '')"
-    if not (column and column.type == sql_type):
-        value = f"cast({value} as {sql_type})"
-    # A null would join nothing.
-    return f"coalesce({value}, '')" if role == WORKSPACE else value
+def _is_missed(entity: Entity, role: str, filled: Filled) -> bool:
+    """Tell whether the user should hear that a role is empty."""
+    if not filled.sources:
+        return TABLE in filled.chosen or not entity.is_extra
+    if role in filled.chosen:
+        return True
+    is_replaced = any(other in filled.sources for other in entity.alternatives(role))
+    return not (is_replaced or entity.roles[role].is_extra or entity.roles[role].stands_in_for)
 
 
-def _is_one_of(value: str, words: str, role_map: RoleMap) -> str:
-    listed = ", ".join(f"lower({sql_string(word)})" for word in role_map.values[words])
-    return f"lower({value}) in ({listed or 'null'})"
+def _distinct(gaps: Iterable[Gap]) -> list[Gap]:
+    return list(dict.fromkeys(gaps))
 
 
-def _properties(name: str) -> str:
-    entity = ENTITIES[name]
-    what = "The changes of status." if name == "change" else entity.description
-    model = {
-        "name": f"int_{name}",
-        "description": f"{what} The columns are those that roles.yml gives under `{name}`.",
-        "columns": [{"name": n, "description": r.description} for n, r in entity.roles.items()],
+def _parents(sql: str) -> list[str]:
+    return re.findall(rf"ref\('{PACKAGE}', '(\w+)'\)", sql)
+
+
+def _with_ancestors(models: Iterable[str], files: Mapping[str, str]) -> set[str]:
+    """Name these models, and every model that they read directly or through others."""
+    sql = {PurePosixPath(path).stem: text for path, text in files.items() if path.endswith(".sql")}
+    found, waiting = set(), list(models)
+    while waiting:
+        if (model := waiting.pop()) not in found:
+            found.add(model)
+            waiting += _parents(sql.get(model, ""))
+    return found
+
+
+def _chosen_column_properties(fields: Fields) -> str:
+    """Write YAML that continues the list of columns with which issues.yml ends."""
+    columns = [
+        {"name": name, "description": f"The value of the field {jinja_text(field)}."}
+        for name, field in {**fields.text_columns, **fields.number_columns}.items()
+    ]
+    return re.sub(r"(?m)^(?=.)", "  ", to_yaml(columns)) if columns else ""
+
+
+def _role_values_macro(role_map: RoleMap) -> str:
+    fields = role_map.fields
+    values = {
+        **role_map.values,
+        "history": fields.history,
+        "text_columns": fields.text_columns,
+        "number_columns": fields.number_columns,
+        # A site need not have the fields that are there by default.
+        "expected_fields": [
+            *(field for field in fields.history if field.lower() not in HISTORY_FIELDS),
+            *fields.text_columns.values(),
+            *fields.number_columns.values(),
+        ],
     }
-    return to_yaml({"models": [model]})
+    entries = "".join(f"        '{name}': {jinja_literal(v)},\n" for name, v in values.items())
+    return (
+        f"{{# What {FILE} gives under `values` and `fields`. #}}\n"
+        "{% macro role_values() %}\n"
+        f"    {{{{ return({{\n{entries}    }}) }}}}\n"
+        "{% endmacro %}\n"
+    )

@@ -4,24 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tap_atlassian_datalake.dbt import role_map
 from tap_atlassian_datalake.dbt.folder import Folder
-from tap_atlassian_datalake.dbt.marts import MARTS, empty_roles, mart_files, missing_roles, template
-from tap_atlassian_datalake.dbt.role_map import Gap, read_role_map, role_map_text
+from tap_atlassian_datalake.dbt.intermediate import around_edited_models
+from tap_atlassian_datalake.dbt.marts import DISABLED, MARTS, empty_roles, mart_files, missing_roles
+from tap_atlassian_datalake.dbt.role_map import Gap, fill_roles, role_map_text
+from tap_atlassian_datalake.dbt.roles_file import FILE, parse_roles_file
 from tap_atlassian_datalake.dbt.staging import snapshot_files, snapshot_name, staging_files
 from tap_atlassian_datalake.dbt.tables import CopiedStream, Table, describe_tables
-from tap_atlassian_datalake.dbt.text import safe_names
+from tap_atlassian_datalake.dbt.text import safe_names, template, templates
 from tap_atlassian_datalake.errors import OutputError
 
-_FIXED_FILES = (
-    ".gitignore",
-    "dbt_project.yml",
-    "macros/avoid_nested_loops.sql",
-    "macros/calendar.sql",
-    "macros/copy_column.sql",
-    "macros/days_between.sql",
-    "macros/unique_key.sql",
-)
 _MAX_SCHEMA_NAME = 59
 
 
@@ -37,15 +29,25 @@ class Project:
     # Roles that the marts can do without, and read as null.
     empty_roles: Sequence[Gap]
     edited_files: Sequence[str]
+    # Models that the last project built and this one does not.
     removed_models: Sequence[str]
 
 
+def models_schema(copy_schema: str) -> str:
+    """Name the schema that the models are built in. Each copy in a database has its own."""
+    return f"{safe_names([copy_schema], _MAX_SCHEMA_NAME)[copy_schema]}_dbt"
+
+
 def write_project(
-    root: Path, streams: Sequence[CopiedStream], schema: str, run_log: str | None = None
+    root: Path,
+    streams: Sequence[CopiedStream],
+    schema: str,
+    run_log: str | None = None,
+    load_method: str | None = None,
 ) -> Project:
     """Write the project for a copy in this schema. `run_log` names the table that logs runs."""
     try:
-        return _write(Folder(root), describe_tables(streams), schema, run_log)
+        return _write(Folder(root), describe_tables(streams), schema, run_log, load_method)
     except OSError as error:
         raise OutputError(
             f"cannot use {error.filename or root}: {error.strerror}. "
@@ -54,19 +56,22 @@ def write_project(
 
 
 def _write(
-    folder: Folder, tables: Mapping[str, Table], schema: str, run_log: str | None
+    folder: Folder,
+    tables: Mapping[str, Table],
+    schema: str,
+    run_log: str | None,
+    load_method: str | None,
 ) -> Project:
-    roles = read_role_map(folder.edited(role_map.FILE) or b"", tables)
+    roles = fill_roles(parse_roles_file(folder.edited(FILE) or b""), tables)
     left_out = {mart: gaps for mart in MARTS if (gaps := missing_roles(mart, roles))}
     marts = [mart for mart in MARTS if mart not in left_out]
 
-    files = {path: template(path) for path in _FIXED_FILES}
-    # Each copy in a database gets a schema of its own for its models.
-    target_schema = f"{safe_names([schema], _MAX_SCHEMA_NAME)[schema]}_dbt"
-    files["profiles.yml"] = template("profiles.yml").replace("$SCHEMA", target_schema)
-    files[role_map.FILE] = role_map_text(roles)
-    files |= staging_files(tables.values(), schema, tables.get(run_log or ""))
-    files |= mart_files(marts, roles)
+    files = {path: template(path) for path in (".gitignore", "dbt_project.yml")}
+    files["profiles.yml"] = template("profiles.yml").replace("$SCHEMA", models_schema(schema))
+    files[FILE] = role_map_text(roles)
+    files |= templates("macros")
+    files |= staging_files(tables.values(), schema, tables.get(run_log or ""), load_method)
+    files |= around_edited_models(mart_files(left_out, roles), folder.edited)
 
     snapshots = []
     keyed = tuple(name for name, table in tables.items() if table.key)
@@ -78,8 +83,19 @@ def _write(
             reason = f"no selected table with a key is named {name}"
             left_out[f"snap_{name}"] = [Gap("snapshots", reason, keyed)]
 
-    edited, removed = folder.write(files, users=role_map.FILE)
-    built = (path for path in map(Path, removed) if path.parts[0] in {"models", "snapshots"})
-    gone = [path.stem for path in built if path.suffix == ".sql"]
+    enabled_before = _enabled_models(folder)
+    edited = folder.write(files, user_file=FILE)
+    removed = sorted(enabled_before - _enabled_models(folder))
     empty = empty_roles(marts, roles)
-    return Project(list(tables.values()), marts, snapshots, left_out, empty, edited, gone)
+    return Project(list(tables.values()), marts, snapshots, left_out, empty, edited, removed)
+
+
+def _enabled_models(folder: Folder) -> set[str]:
+    """Name the generated models and snapshots that dbt would build from the folder as it is."""
+    return {
+        Path(path).stem
+        for path, content in folder.generated_files()
+        if path.startswith(("models/", "snapshots/"))
+        and path.endswith(".sql")
+        and not content.startswith(DISABLED.strip().encode())
+    }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tap_atlassian_datalake.copy.url import DEFAULT_SCHEMA
 from tap_atlassian_datalake.dbt.project import Project, write_project
-from tap_atlassian_datalake.dbt.role_map import FILE, Gap
+from tap_atlassian_datalake.dbt.role_map import Gap
+from tap_atlassian_datalake.dbt.roles_file import FILE
 from tap_atlassian_datalake.dbt.tables import CopiedStream
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import (
@@ -21,6 +22,11 @@ from tap_atlassian_datalake.singer import run_stream
 from tap_atlassian_datalake.sync.job import Job, TableJob
 
 _MAX_CANDIDATES = 8
+_START_DATE_WARNING = (
+    "`start_date` cuts the history: the copy lacks each change, status and field value that was "
+    "last refreshed before it. The marts' times and counts are wrong for older issues. Unset "
+    "`start_date`, and run the pipeline with --full-refresh."
+)
 _RUN_LOG = CopiedStream(run_stream.NAME, run_stream.NAME, run_stream.SCHEMA, run_stream.KEY)
 
 
@@ -43,7 +49,9 @@ def dbt(jobs: Sequence[Job], unselected: Sequence[str], settings: Settings, fold
 
     rows = describe_streams(jobs, DbtRow, collect)
     schema = settings.copy_schema or DEFAULT_SCHEMA
-    project = write_project(folder, streams, schema, _RUN_LOG.table if settings.run_log else None)
+    run_log = _RUN_LOG.table if settings.run_log else None
+    project = write_project(folder, streams, schema, run_log, settings.target_load_method)
+    warnings = [_START_DATE_WARNING] if settings.start_date else []
     for row in rows:
         row.models = [table.staging_model for table in project.tables if table.stream == row.stream]
     details = {
@@ -56,9 +64,13 @@ def dbt(jobs: Sequence[Job], unselected: Sequence[str], settings: Settings, fold
         "edited_files": project.edited_files,
         "removed_models": project.removed_models,
         "not_selected": unselected,
+        "warnings": warnings,
     }
     text = layout.sections(
-        _describe(project, folder, schema), not_selected(unselected), failures(rows)
+        _describe(project, folder, schema),
+        *map(layout.paragraph, warnings),
+        not_selected(unselected),
+        failures(rows),
     )
     return Report(rows, text, details=details)
 
@@ -86,8 +98,8 @@ def _describe(project: Project, folder: Path, schema: str) -> str:
         for path in project.edited_files
     ]
     removed = (
-        f"Removed {', '.join(project.removed_models)}. dbt leaves what it built of them in the "
-        "database, with the values of that time: drop those tables and views."
+        f"Removed or disabled {', '.join(project.removed_models)}. dbt leaves what it built of "
+        "them in the database, with the values of that time: drop those tables and views."
     )
     parts = ([wrote], lacks, advice, kept, [removed] if project.removed_models else [])
     return layout.sections(*("\n".join(map(layout.paragraph, lines)) for lines in parts))

@@ -1,37 +1,42 @@
-"""The sources, and each table's staging model and snapshot."""
+"""Writes the sources, and each table's staging model and snapshot."""
 
 from collections.abc import Collection
 from typing import Any
 
-from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.dbt.tables import Column, Table
 from tap_atlassian_datalake.dbt.text import (
     PACKAGE,
-    copy_column,
-    jinja_string,
+    indented,
+    jinja_literal,
     jinja_text,
     ref,
     select,
-    sql_string,
+    short_macro_names,
     to_yaml,
 )
 from tap_atlassian_datalake.sync.spec import DELETED_AT
 
+_EXTRACTED_AT = "_sdc_extracted_at"
+_NESTED_TYPES = ("array", "json")
 
-def staging_files(tables: Collection[Table], schema: str, run_log: Table | None) -> dict[str, str]:
-    """Give the sources and the staging models, by path."""
-    quotable = jinja_string(schema.replace('"', '""'))
+
+def staging_files(
+    tables: Collection[Table], schema: str, run_log: Table | None, load_method: str | None
+) -> dict[str, str]:
+    """Return the sources and the staging models, by path."""
+    quotable = jinja_literal(schema.replace('"', '""'))
+    variable = f"var('atlassian_schema', {quotable})"
     source = {
         "name": PACKAGE,
         "description": "The copy of an Atlassian Data Lake share that the tap keeps.",
-        "schema": f"{{{{ var('atlassian_schema', {quotable}) }}}}",
+        "schema": f"{{{{ {variable} | upper if target.type == 'snowflake' else {variable} }}}}",
         "quoting": {"schema": True, "identifier": True},
-        "tables": [_source(table, run_log) for table in tables],
+        "tables": [_source(table, run_log, load_method) for table in tables],
     }
     return {
         "models/staging/sources.yml": to_yaml({"sources": [source]}),
         "models/staging/staging.yml": to_yaml({"models": list(map(_properties, tables))}),
-        **{f"models/staging/{table.staging_model}.sql": _live_rows(table) for table in tables},
+        **{f"models/staging/{t.staging_model}.sql": _live_rows(t, load_method) for t in tables},
     }
 
 
@@ -41,14 +46,16 @@ def snapshot_name(table: Table) -> str:
 
 
 def snapshot_files(table: Table) -> dict[str, str]:
-    """Give a snapshot that gains a row only when a row's content changes."""
+    """Return a snapshot that gains a row only when a row's content changes."""
     name = snapshot_name(table)
     columns = [
         column
         for column in table.columns.values()
-        if column.name in table.key or not _is_bookkeeping(column)
+        if column.name in table.key or not column.is_bookkeeping
     ]
-    query = select([f'"{each.safe_name}"' for each in columns], f"from {ref(table.staging_model)}")
+    hook = f"{{{{ {PACKAGE}.add_array_columns(ref('{PACKAGE}', '{table.staging_model}')) }}}}"
+    header = f'{short_macro_names("column")}{{{{ config(pre_hook="{hook}") }}}}\n'
+    query = header + select(list(map(_comparable, columns)), f"from {ref(table.staging_model)}")
     properties = {
         "name": name,
         "description": (
@@ -56,7 +63,7 @@ def snapshot_files(table: Table) -> dict[str, str]:
             "A change or a delete sets `dbt_valid_to`."
         ),
         "config": {
-            "unique_key": [f'"{table.columns[column].safe_name}"' for column in table.key],
+            "unique_key": [_quoted(table.columns[column].safe_name) for column in table.key],
             "strategy": "check",
             "check_cols": "all",
             "hard_deletes": "invalidate",
@@ -69,20 +76,32 @@ def snapshot_files(table: Table) -> dict[str, str]:
     }
 
 
-def _is_bookkeeping(column: Column) -> bool:
-    name = column.name.lower()
-    return name in atlassian.BOOKKEEPING_COLUMNS or name.startswith(atlassian.ENVELOPE_PREFIX)
+def _quoted(name: str) -> str:
+    """Quote a model's column as the macro `model_column` does, which properties cannot call."""
+    others = jinja_literal({"bigquery": f"`{name}`", "snowflake": f'"{name.upper()}"'})
+    return f"""{{{{ {others}.get(target.type, '"{name}"') }}}}"""
 
 
-def _source(table: Table, run_log: Table | None) -> dict[str, Any]:
+def _comparable(column: Column) -> str:
+    name = f"column('{column.safe_name}')"
+    if column.type in _NESTED_TYPES:
+        return f"{{{{ {PACKAGE}.comparable({name}) }}}} as {{{{ {name} }}}}"
+    return f"{{{{ {name} }}}}"
+
+
+def _source(table: Table, run_log: Table | None, load_method: str | None) -> dict[str, Any]:
     source: dict[str, Any] = {
         "name": table.safe_name,
-        "identifier": _identifier(table),
+        "identifier": f"{{{{ {_identifier(table)} }}}}",
         "description": f"The stream {jinja_text(table.stream)} as loaded, with any deleted rows.",
     }
-    if table.key:
-        arguments = {"columns": list(map(jinja_text, table.key))}
-        test = {"name": f"source_{table.safe_name}_key", "arguments": arguments}
+    if table.key and load_method != "append-only":
+        test = {
+            "name": f"source_{table.safe_name}_key",
+            "arguments": {"columns": list(map(jinja_text, table.key))},
+            # Each test scans its whole table, whether or not a mart reads it.
+            "config": {"enabled": "{{ var('atlassian_test_source_keys', false) | as_bool }}"},
+        }
         source["data_tests"] = [{f"{PACKAGE}.unique_key": test}]
     if run_log and table is not run_log:
         source["config"] = _freshness(table, run_log)
@@ -90,23 +109,24 @@ def _source(table: Table, run_log: Table | None) -> dict[str, Any]:
 
 
 def _identifier(table: Table) -> str:
+    """Write Jinja for the table's stored name. A source's properties cannot call a macro."""
     in_postgres = table.name.replace('"', '""')
-    in_duckdb = in_postgres.replace(".", "_").lower()
-    if in_duckdb == in_postgres:
-        return jinja_text(in_postgres)
-    choice = (
-        f"{jinja_string(in_duckdb)} if target.type == 'duckdb' else {jinja_string(in_postgres)}"
-    )
-    return f"{{{{ {choice} }}}}"
+    by_database = {
+        "duckdb": in_postgres.replace(".", "_").lower(),
+        "snowflake": in_postgres.upper(),
+    }
+    others = {database: name for database, name in by_database.items() if name != in_postgres}
+    return f"{jinja_literal(others)}.get(target.type, {jinja_literal(in_postgres)})"
 
 
 def _freshness(table: Table, run_log: Table) -> dict[str, Any]:
     """Go by the run log: a table's own times cannot tell a quiet share from a dead pipeline."""
-    log = f"{{{{ this.replace_path(identifier={jinja_string(run_log.name)}) }}}}"
+    log = f"{{{{ this.replace_path(identifier={_identifier(run_log)}) }}}}"
+    stream = f"{{{{ {PACKAGE}.sql_string({jinja_literal(table.stream)}) }}}}"
     return {
         "loaded_at_query": (
             f"select max(finished_at) from {log} "  # noqa: S608
-            f"where status = 'succeeded' and stream = {sql_string(table.stream)}"
+            f"where status = 'succeeded' and stream = {stream}"
         ),
         "freshness": {
             f"{level}_after": {
@@ -118,23 +138,38 @@ def _freshness(table: Table, run_log: Table) -> dict[str, Any]:
     }
 
 
-def _live_rows(table: Table) -> str:
-    is_live = f'"{DELETED_AT}" is null'
-    if table.tombstone_flag:
-        is_live += f" and {copy_column(table.tombstone_flag)} is not true"
-    return select(
-        [f'{_typed(column)} as "{column.safe_name}"' for column in table.columns.values()],
-        f"from {{{{ source('{PACKAGE}', '{table.safe_name}') }}}}",
-        *([f"where {is_live}"] if table.has_deletes else []),
+def _live_rows(table: Table, load_method: str | None) -> str:
+    rows = f"{{{{ source('{PACKAGE}', '{table.safe_name}') }}}}"
+    conditions = []
+    if load_method == "append-only" and table.key:
+        key = ", ".join(f"{{{{ {_stored(name)} }}}}" for name in table.key)
+        newest_first = f"{{{{ {_stored(_EXTRACTED_AT)} }}}} desc nulls last"
+        rank = f"row_number() over (partition by {key} order by {newest_first}) as _sdc_place"
+        rows = f"(\n{indented(select(['*', rank], f'from {rows}'))}) as versions"
+        conditions.append("_sdc_place = 1")
+    if table.has_deletes and load_method != "overwrite":
+        conditions.append(f"{{{{ {_stored(DELETED_AT)} }}}} is null")
+        if table.tombstone_flag:
+            conditions.append(f"not coalesce({{{{ {_stored(table.tombstone_flag)} }}}}, false)")
+    return short_macro_names("stored", "column", "type") + select(
+        [f"{_typed(c)} as {{{{ column('{c.safe_name}') }}}}" for c in table.columns.values()],
+        f"from {rows}",
+        *([f"where {' and '.join(conditions)}"] if conditions else []),
     )
 
 
+def _stored(name: str) -> str:
+    """Write Jinja for the quoted name under which the copy holds a column."""
+    return f"stored({jinja_literal(name)})"
+
+
 def _typed(column: Column) -> str:
-    name = copy_column(column.name)
+    stored = _stored(column.name)
     if column.type == "json":
-        # target-postgres stores a null as JSON's.
-        return f"nullif({name}, 'null')"
-    return name if column.type in {"text", "array"} else f"cast({name} as {column.type})"
+        return f"{{{{ {PACKAGE}.without_json_null({stored}) }}}}"
+    if column.type in {"text", "array"}:
+        return f"{{{{ {stored} }}}}"
+    return f"cast({{{{ {stored} }}}} as {{{{ type('{column.type}') }}}})"
 
 
 def _properties(table: Table) -> dict[str, Any]:

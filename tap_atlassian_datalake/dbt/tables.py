@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.dbt.text import safe_names
 from tap_atlassian_datalake.sync.spec import DELETED_AT
 
@@ -36,8 +37,14 @@ class Column:
 
     name: str
     safe_name: str
-    # A SQL type that both databases know, `json` or `array`.
+    # A type as PostgreSQL names it, or `json` or `array`.
     type: str
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it tells how Atlassian stored the row, rather than what the row says."""
+        name = self.name.lower()
+        return name in atlassian.BOOKKEEPING_COLUMNS or name.startswith(atlassian.ENVELOPE_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,10 @@ class Table:
     def staging_model(self) -> str:
         """The name of the model with its live rows."""
         return f"stg_{self.safe_name}"
+
+    def column_named(self, lower_case_name: str) -> Column | None:
+        """Find a column, whatever the case of its name."""
+        return next((c for c in self.columns.values() if c.name.lower() == lower_case_name), None)
 
 
 def describe_tables(streams: Sequence[CopiedStream]) -> dict[str, Table]:

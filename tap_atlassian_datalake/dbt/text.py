@@ -1,17 +1,36 @@
-"""Names from the share, written into SQL, Jinja and YAML so that they stay text."""
+"""Reads the templates, and writes names into SQL, Jinja and YAML so that they stay text."""
 
 import hashlib
 import re
-from collections.abc import Collection
+import textwrap
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 PACKAGE = "atlassian_datalake"
 
-_PLAIN = re.compile(r"[a-z0-9_]+")
+_TEMPLATES = Path(__file__).with_name("templates")
+_SHORT_MACRO_NAMES = {"column": "model_column", "stored": "copy_column", "type": "sql_type"}
 _WORDS = re.compile(r"[\w ]+")
 _DIGEST_LENGTH = 8
+
+
+def template(path: str) -> str:
+    """Read a file that is the same in every project."""
+    return (_TEMPLATES / path).read_text(encoding="utf-8")
+
+
+def templates(*folders: str) -> dict[str, str]:
+    """Read every SQL and YAML template under these folders, by its path in the project."""
+    paths = (
+        path.relative_to(_TEMPLATES).as_posix()
+        for folder in folders
+        for path in sorted((_TEMPLATES / folder).rglob("*"))
+        if path.suffix in {".sql", ".yml"}
+    )
+    return {path: template(path) for path in paths}
 
 
 def safe_names(names: Collection[str], max_length: int) -> dict[str, str]:
@@ -32,30 +51,34 @@ def safe_names(names: Collection[str], max_length: int) -> dict[str, str]:
     return {name: safe(name, slug) for name, slug in slugs.items()}
 
 
-def jinja_string(text: str) -> str:
-    """Give a Jinja string literal, with no character that dbt's own scanners look for."""
-    escaped = (
-        char if char.isprintable() and char not in "\\'{}%#" else _escape(ord(char))
-        for char in text
-    )
-    return f"'{''.join(escaped)}'"
+def jinja_literal(value: str | Collection[Any]) -> str:
+    """Write a text, list or mapping in Jinja, with no character that dbt's scanners look for."""
+    if isinstance(value, str):
+        escaped = (
+            char if char.isprintable() and char not in "\\'{}%#" else _escape(ord(char))
+            for char in value
+        )
+        return f"'{''.join(escaped)}'"
+    if isinstance(value, Mapping):
+        entries = (f"{jinja_literal(key)}: {jinja_literal(item)}" for key, item in value.items())
+        return f"{{{', '.join(entries)}}}"
+    return f"[{', '.join(map(jinja_literal, value))}]"
 
 
 def jinja_text(text: str) -> str:
-    """Give a template that renders as this text."""
-    return text if _WORDS.fullmatch(text) else f"{{{{ {jinja_string(text)} }}}}"
+    """Write a template that renders as this text."""
+    return text if _WORDS.fullmatch(text) else f"{{{{ {jinja_literal(text)} }}}}"
 
 
-def sql_string(text: str) -> str:
-    """Give a template that renders as this SQL string literal."""
-    return "'{}'".format(jinja_text(text.replace("'", "''")))
+def jinja_sql(sql: str) -> str:
+    """Write a template that renders as this SQL, and that reads like it where it can."""
+    # A line break is escaped too, since indenting the query would change a literal that has one.
+    return jinja_text(sql) if re.search(r"[{}\r\n]", sql) else sql
 
 
-def copy_column(name: str) -> str:
-    """Give a template that renders as the quoted name of a column in the copy."""
-    if _PLAIN.fullmatch(name):
-        return f'"{name}"'
-    return f"{{{{ {PACKAGE}.copy_column({jinja_string(name)}) }}}}"
+def short_macro_names(*names: str) -> str:
+    """Write Jinja that gives short names to the macros that a model calls for each column."""
+    return "".join(f"{{%- set {n} = {PACKAGE}.{_SHORT_MACRO_NAMES[n]} -%}}\n" for n in names)
 
 
 def ref(model: str) -> str:
@@ -66,6 +89,11 @@ def ref(model: str) -> str:
 def select(columns: Collection[str], *clauses: str) -> str:
     """Lay out a query with a line for each column and clause."""
     return "\n".join(["select", ",\n".join(f"    {column}" for column in columns), *clauses, ""])
+
+
+def indented(sql: str) -> str:
+    """Indent a query that stands inside another."""
+    return textwrap.indent(sql, "    ")
 
 
 def to_yaml(document: Any) -> str:

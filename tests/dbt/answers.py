@@ -4,10 +4,11 @@ from collections import Counter
 from datetime import datetime, time, timedelta, timezone
 from itertools import pairwise
 
-from tap_atlassian_datalake.demo import site
+from tap_atlassian_datalake.demo import site, work
 from tap_atlassian_datalake.demo.goals import GOALS
 from tap_atlassian_datalake.demo.site import DONE, IN_PROGRESS, TO_DO
 from tests.dbt import share
+from tests.support.rows import NOW
 
 DAY = timedelta(days=1)
 CATEGORY = {TO_DO: "to_do", IN_PROGRESS: "in_progress", DONE: "done", share.CLOSED: "done"}
@@ -29,7 +30,8 @@ def issues(live):
             "summary": issue.summary,
             "status": issue.status,
             "status_category": CATEGORY[issue.status],
-            "issue_type": issue.issue_type,
+            **_slices(issue),
+            "story_points": issue.story_points,
             "priority": issue.priority,
             "assignee_account_id": issue.assignee_id,
             "assignee_name": NAMES.get(issue.assignee_id),
@@ -42,7 +44,7 @@ def issues(live):
 def story_points(live):
     for issue in live:
         if issue.story_points:
-            field = {"field_id": "story_points", "field_name": "Story Points"}
+            field = {"field_id": "story_points", "field_name": "Story Points", "option_id": None}
             yield _issue(issue) | field | {"string_value": None, "number_value": issue.story_points}
 
 
@@ -62,6 +64,8 @@ def status_history(live):
                 "entered_at": entered,
                 "left_at": left,
                 "days_in_status": left and (left - entered) / DAY,
+                "is_inferred": False,
+                **_slices(issue),
             }
             previous = status
 
@@ -81,6 +85,24 @@ def cycle_times(live):
                 "cycle_days": started and (finished - started) / DAY,
                 "lead_days": (finished - created) / DAY,
                 "times_reopened": list(pairwise(is_done)).count((True, False)),
+                **_slices(issue),
+            }
+
+
+def issues_in_progress(live):
+    for issue in live:
+        if issue.status == IN_PROGRESS:
+            starts = [at for at, status in _entries(issue) if status == IN_PROGRESS]
+            yield {
+                **_issue(issue),
+                **_project(issue.project),
+                "summary": issue.summary,
+                "status": IN_PROGRESS,
+                "issue_type": issue.issue_type,
+                "is_subtask": _slices(issue)["is_subtask"],
+                "assignee_name": NAMES[issue.assignee_id],
+                "started_at": starts[0],
+                "status_entered_at": starts[-1],
             }
 
 
@@ -93,7 +115,7 @@ def goal_hierarchy(_):
         place = {
             "root_goal_id": line[0].goal_id,
             "depth": len(line) - 1,
-            "path": " > ".join(each.name for each in line),
+            "path": " > ".join(ancestor.name for ancestor in line),
         }
         yield {
             "workspace_id": goal.workspace_id,
@@ -131,6 +153,124 @@ def weekly_throughput(live):
         for week in set(map(_monday, days)):
             counts = {"created_issues": created[week], "finished_issues": finished[week]}
             yield _project(project) | {"week": week} | counts
+
+
+def field_history(live):
+    """The periods of the two default fields that the sample has ids and names for."""
+    for issue in live:
+        for attribute, name in (("priority", "Priority"), ("story_points", "Story Points")):
+            edits = [edit for edit in issue.edits if edit.attribute == attribute]
+            starts = [issue.created_at, *(edit.at for edit in edits)]
+            for number, (entered, left) in enumerate(pairwise([*starts, None]), start=1):
+                if value := getattr(issue.as_of(entered), attribute):
+                    yield _issue(issue) | {
+                        "project_id": issue.project.project_id,
+                        "field_name": name,
+                        "period_number": number,
+                        "string_value": str(value),
+                        "number_value": value if attribute == "story_points" else None,
+                        "author_account_id": issue.assignee_id if number > 1 else None,
+                        "entered_at": entered,
+                        "left_at": left,
+                        "days_with_value": left and (left - entered) / DAY,
+                    }
+
+
+def sprint_issues(live):
+    """Looks at each issue at the sprint's start, after each of its edits, and at the end."""
+    for issue in live:
+        times_carried_over = 0
+        for sprint in _sprints_of(issue.project):
+            end = min(sprint.completed_at, NOW)
+            moments = [
+                sprint.started_at,
+                *(e.at for e in issue.edits if sprint.started_at < e.at < end),
+            ]
+            inside = [at for at in moments if at < end and sprint in issue.as_of(at).sprints]
+            if not inside:
+                continue
+            removed_at = next((at for at in moments if at > inside[-1]), None)
+            at_end = issue.as_of(removed_at or end)
+            is_done = at_end.status == DONE
+            is_carried_over = not (removed_at or is_done) and sprint.completed_at < NOW
+            times_carried_over += is_carried_over
+            yield _issue(issue) | {
+                "sprint_id": sprint.sprint_id,
+                "sprint_name": sprint.name,
+                "project_id": issue.project.project_id,
+                "issue_type": issue.issue_type,
+                "is_subtask": False,
+                "joined_at": inside[0],
+                "removed_at": removed_at,
+                "is_committed": inside[0] == sprint.started_at,
+                "is_added": inside[0] > sprint.started_at,
+                "is_removed": bool(removed_at),
+                "is_completed": is_done
+                and not removed_at
+                and at_end.resolved_at >= sprint.started_at,
+                "is_carried_over": is_carried_over,
+                "times_carried_over": times_carried_over,
+                "points_at_start": issue.as_of(inside[0]).story_points,
+                "points_at_end": at_end.story_points,
+            }
+
+
+def sprints(live):
+    members = list(sprint_issues(live))
+    for project in {issue.project for issue in live}:
+        for sprint in _sprints_of(project):
+            rows = [row for row in members if row["sprint_id"] == sprint.sprint_id]
+            totals = {}
+            for outcome in ("committed", "added", "removed", "completed", "carried_over"):
+                estimate = (
+                    "points_at_start" if outcome in {"committed", "added"} else "points_at_end"
+                )
+                points = [row[estimate] for row in rows if row[f"is_{outcome}"]]
+                totals[f"{outcome}_issues"] = len(points)
+                totals[f"{outcome}_points"] = sum(points) if rows else None
+            is_closed = sprint.completed_at < NOW
+            yield {
+                **_project(project),
+                "sprint_id": sprint.sprint_id,
+                "sprint_name": sprint.name,
+                "state": "closed" if is_closed else "active",
+                "started_at": sprint.started_at,
+                "planned_end_at": sprint.planned_end_at,
+                "completed_at": sprint.completed_at if is_closed else None,
+                **totals,
+            }
+
+
+def worklogs(live):
+    for issue in live:
+        for number, log in enumerate(issue.worklogs, start=1):
+            yield {
+                **_issue(issue),
+                **_project(issue.project),
+                "worklog_id": f"{issue.issue_id}{number:02}",
+                "issue_type": issue.issue_type,
+                "author_account_id": issue.assignee_id,
+                "author_name": NAMES[issue.assignee_id],
+                "started_at": log.at,
+                "hours_spent": log.seconds / 3600,
+            }
+
+
+def _sprints_of(project):
+    """The project's sprints at NOW, when none is still in the future."""
+    return [
+        sprint
+        for sprint in work.recent_sprints(NOW)
+        if sprint.project == project and sprint.created_at < NOW < sprint.deleted_at
+    ]
+
+
+def _slices(issue):
+    return {
+        "issue_type": issue.issue_type,
+        "is_subtask": issue.issue_type and issue.issue_type == "Sub-task",
+        "resolution": issue.issue_type and issue.resolution,
+    }
 
 
 def _project(project):

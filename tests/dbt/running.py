@@ -1,4 +1,7 @@
-"""What real dbt needs to run a generated project."""
+"""What real dbt needs to run a generated project, and a way to compare what it builds."""
+
+from collections import Counter
+from datetime import datetime
 
 from tests.e2e.packages import clean_environment
 from tests.support.preloaded import preload
@@ -26,3 +29,12 @@ def preloaded_dbt(once, installed_project):
         return preload(script, _LIBRARIES, program, once.at_end, clean_environment(QUIET))
 
     return once.make("dbt", make)
+
+
+def bag(rows, columns=None):
+    """The rows in a form that ignores their order, and whether a UTC time names its zone."""
+
+    def plain(value):
+        return value.replace(tzinfo=None) if isinstance(value, datetime) else value
+
+    return Counter(frozenset((c, plain(row[c])) for c in columns or row) for row in rows)

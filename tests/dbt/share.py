@@ -65,8 +65,7 @@ def issues_at(now):
 def serve(share):
     """Share the tables as they stand by the server's clock."""
     for table in map(_extended, TABLES):
-        if table.name not in {"jira_issue_worklog", "jira_sprint"}:
-            share.serve(table.name, lambda t=table: snapshot_at(t, site.horizon(share.clock())))
+        share.serve(table.name, lambda t=table: snapshot_at(t, site.horizon(share.clock())))
 
 
 def _extended(table):

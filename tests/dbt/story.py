@@ -8,29 +8,42 @@ the project by itself. DuckDB uses it as a package of a project that has its own
 import json
 from dataclasses import dataclass
 
+import pyarrow as pa
 import yaml
 
 from tests.dbt import share as lake
 from tests.dbt.running import QUIET, postgres_variables
 from tests.e2e.packages import run
-from tests.e2e.tables import add_every_type
+from tests.e2e.tables import add_every_type, add_things
 from tests.e2e.targets import Postgres
 from tests.support.process import run_tap_inline
 from tests.support.rows import NOW, row
 from tests.support.share import FaultServer
 
 ODD_TABLE = "Odd {{ 1 + 1 }} {# it's #}: 100%"
+GROWING_TABLE = "gains_an_array"
 _ODD_COLUMNS = (
     *("{{ 7 * 7 }}", "{% endraw %}{# x", "ref('x')", "a: b # c", "it's; -- \\", "$SCHEMA"),
     *("Ärger", "漢字", "Two Words", "two_words", "select", "no", "line\nbreak"),
 )
-_SNAPSHOTS = [lake.ISSUES, "jira_issue_status", "every_type", ODD_TABLE]
+_SNAPSHOTS = [lake.ISSUES, "jira_issue_status", "every_type", ODD_TABLE, GROWING_TABLE]
 # dbt judges freshness by the real clock, which is years past the share's.
 _VARS = "{atlassian_warn_after_hours: 1000000, atlassian_error_after_hours: 1000000}"
 # DuckDB takes the machine's zone. The PostgreSQL server has one of its own.
 _NOT_UTC = {"TZ": "America/New_York"}
 _LATER_FAILURE = """INSERT INTO sync_runs (run_id, stream, status, finished_at)
     VALUES ('later', 'jira_project', 'failed', '2025-06-01')"""
+_ROLES = {
+    "issue": {"status_id": lake.STATE},
+    "change": {"table": lake.CHANGE_LOG},
+    # Braces are not Jinja here, and a comment ends with its line.
+    "status": {"name": {"sql": "replace('{{ x }}' || name, '{{ x }}', '') -- {# mine"}},
+    "worklog": {"model": "my_worklogs", "time_spent_seconds": {"sql": "minutes * 60"}},
+    "fields": {"text_columns": {"order": "Rank"}, "number_columns": {"size": "story_points"}},
+}
+_MY_WORKLOGS = """select workspace_id, worklog_id, issue_id, author_account_id,
+    time_spent_seconds / 60 as minutes, created_at as started_at
+from {{ ref('atlassian_datalake', 'stg_jira_issue_worklog') }}"""
 _OWN_PROJECT = {
     "dbt_project.yml": "{name: own, profile: atlassian_datalake}",
     "packages.yml": "packages: [{local: ../generated}]",
@@ -79,6 +92,7 @@ def play(folder, program, copy):
 
     with (share := FaultServer()).running():
         _fill(share, odd_columns)
+        growing = add_things(share, GROWING_TABLE, rows_per_file=2)
         copy.load(tap(batch_config=batches) if is_postgres else tap())
         first_report = write_project()
         if not is_postgres:
@@ -87,9 +101,12 @@ def play(folder, program, copy):
         first = _models(copy)
 
         share.clock.now = NOW
+        growing.add_column("labels", pa.list_(pa.string()))
+        growing.put(1, name="thing 1", labels=["new"])
         copy.load(tap())  # With no state, every row is loaded again, changed or not.
         copy.query(_LATER_FAILURE)
-        report = write_project(issue={"status_id": lake.STATE}, change={"table": lake.CHANGE_LOG})
+        (root / "models/my_worklogs.sql").write_text(_MY_WORKLOGS)
+        report = write_project(**_ROLES)
         dbt("build")
         dbt("source", "freshness")
 
@@ -120,5 +137,5 @@ def _own_project(folder):
 
 def _models(copy):
     listed = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'atlassian_dbt'"
-    names = [each["table_name"] for each in copy.query(listed)]
+    names = [table["table_name"] for table in copy.query(listed)]
     return {name: copy.query(f"SELECT * FROM atlassian_dbt.{name}") for name in names}

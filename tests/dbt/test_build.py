@@ -8,7 +8,7 @@ import pytest
 
 from tap_atlassian_datalake.dbt.marts import MARTS
 from tests.dbt import answers, share, story
-from tests.dbt.running import preloaded_dbt
+from tests.dbt.running import bag, preloaded_dbt
 from tests.e2e.targets import DuckDB, Postgres
 from tests.support.rows import NOW, number
 from tests.support.sample import sample_live_rows
@@ -34,13 +34,6 @@ def built(outcomes, request):
     return outcomes[request.param]
 
 
-def bag(rows, columns=None):
-    def plain(value):
-        return value.replace(tzinfo=None) if isinstance(value, datetime) else value
-
-    return Counter(frozenset((c, plain(row[c])) for c in columns or row) for row in rows)
-
-
 def of_issue(rows, key):
     return [row for row in rows if row["issue_key"] == key]
 
@@ -56,11 +49,11 @@ def test_both_databases_give_the_same_rows(outcomes, mart):
     assert bag(outcomes["postgres"].second[mart]) == bag(outcomes["duckdb"].second[mart])
 
 
-@pytest.mark.parametrize("mart", sorted(MARTS.keys() - {"issue_fields"}))
+@pytest.mark.parametrize("mart", sorted(MARTS.keys() - {"issue_fields", "field_history"}))
 def test_mart_equals_what_the_generator_says(built, mart):
     expected = list(getattr(answers, mart)(LIVE))
 
-    assert built.second[mart][0].keys() - {"status_id"} == expected[0].keys()
+    assert built.second[mart][0].keys() - {"status_id", "order", "size"} == expected[0].keys()
     assert bag(built.second[mart], expected[0]) == bag(expected)
 
 
@@ -71,6 +64,51 @@ def test_issue_fields_has_each_live_value_with_its_fields_name(built):
     assert bag(rows, columns) == bag(sample_live_rows("jira_issue_field", NOW), columns)
     assert bag(r for r in rows if r["number_value"]) == bag(answers.story_points(LIVE))
     assert {row["field_name"] for row in rows} == {"Story Points", "Rank", "Flagged"}
+
+
+def test_field_history_has_each_priority_estimate_and_assignee(built):
+    rows = [row for row in built.second["field_history"] if row["workspace_id"] != share.WORKSPACE]
+    live = [issue for issue in LIVE if issue.project != share.PROJECT]
+    expected = list(answers.field_history(live))
+    assignees = {r["issue_key"]: r["string_value"] for r in rows if r["field_id"] == "assignee"}
+
+    assert {row["field_name"] for row in expected if row["left_at"]} == {"Priority", "Story Points"}
+    assert bag((r for r in rows if r["field_id"] != "assignee"), expected[0]) == bag(expected)
+    assert assignees == {issue.key: answers.NAMES[issue.assignee_id] for issue in live}
+
+
+def test_sample_has_every_way_through_a_sprint():
+    rows = list(answers.sprint_issues(LIVE))
+
+    for outcome in ("is_committed", "is_added", "is_removed", "is_completed"):
+        assert any(row[outcome] for row in rows), outcome
+    assert any(row["points_at_start"] != row["points_at_end"] for row in rows)
+    assert any(row["times_carried_over"] == 2 for row in rows)
+
+
+def test_chosen_fields_are_columns_of_issues(built):
+    rows = built.second["issues"]
+    values = sample_live_rows("jira_issue_field", NOW)
+    ranks = {row["issue_id"]: row["string_value"] for row in values if row["field_id"] == "rank"}
+
+    assert {row["issue_id"]: row["order"] for row in rows if row["order"]} == ranks
+    assert all(row["size"] == row["story_points"] for row in rows)
+
+
+def test_snapshot_takes_a_new_array_column(built):
+    rows = built.second[f"snap_{story.GROWING_TABLE}"]
+    present = {number(row): row["labels"] for row in rows if not row["dbt_valid_to"]}
+
+    assert "new" in str(present.pop(1))
+    assert present == {2: None}
+
+
+def test_build_scans_no_source_for_its_key(built):
+    ran = [result["unique_id"] for result in built.results]
+
+    assert any("issues_key" in name for name in ran)
+    assert not any(".source_" in name for name in ran)
+    assert any(".source_jira_project_key" in name for name in built.manifest["disabled"])
 
 
 def test_awkward_issues_have_the_cycle_times_that_the_guide_defines(built):
@@ -115,7 +153,7 @@ def test_other_names_give_staging_models_at_once_and_marts_after_an_edit(built):
     before, after = built.reports
 
     assert len(staged(built.first, before, share.ISSUES)) == len(share.issues_at(share.EARLIER))
-    assert before["marts"] == ["projects", "issue_fields", "goal_hierarchy"]
+    assert before["marts"] == ["projects", "issue_fields", "goal_hierarchy", "worklogs"]
     assert before["left_out"].keys() == MARTS.keys() - before["marts"]
     assert (after["marts"], after["left_out"], after["empty_roles"]) == (list(MARTS), {}, [])
     assert {result["status"] for result in built.results} == {"success", "pass"}
@@ -124,7 +162,7 @@ def test_other_names_give_staging_models_at_once_and_marts_after_an_edit(built):
 def test_odd_names_stay_text(built):
     (row,) = staged(built.second, built.reports[1], story.ODD_TABLE)
     (model,) = (n for n in built.manifest["nodes"].values() if n["name"].startswith("stg_odd"))
-    described = {each["description"]: row[name] for name, each in model["columns"].items()}
+    described = {column["description"]: row[name] for name, column in model["columns"].items()}
 
     assert story.ODD_TABLE in model["description"]
     for name in built.odd_columns:
@@ -142,7 +180,8 @@ def test_staging_gives_real_types(built):
 
 
 def test_snapshot_gains_no_row_when_rows_are_restamped_or_loaded_again(built):
-    unchanged = [name for name in built.first if "snap_" in name and share.ISSUES not in name]
+    changed = {f"snap_{share.ISSUES}", f"snap_{story.GROWING_TABLE}"}
+    unchanged = [name for name in built.first.keys() - changed if "snap_" in name]
     stamps = [
         {row["row_refreshed_at"] for row in models["stg_jira_issue_status"]}
         for models in (built.first, built.second)
@@ -177,7 +216,7 @@ def test_snapshot_times_are_utc_whatever_the_sessions_zone(built):
 
 def test_source_is_as_fresh_as_its_last_successful_run_even_if_its_rows_are_old(built):
     streams = {row["stream"] for row in built.reports[1]["streams"]}
-    times = [datetime.fromisoformat(each["max_loaded_at"]) for each in built.freshness]
+    times = [datetime.fromisoformat(source["max_loaded_at"]) for source in built.freshness]
 
     assert times == [NOW] * len(streams)
 
@@ -186,11 +225,16 @@ def test_every_model_and_column_is_described(built):
     nodes = [
         node
         for node in built.manifest["nodes"].values()
-        if node["resource_type"] in {"model", "snapshot"} and node["package_name"] != "own"
+        if node["resource_type"] in {"model", "snapshot"}
+        and node["name"] != "my_worklogs"
+        and node["package_name"] != "own"
     ]
 
-    assert {node["name"] for node in nodes} == built.second.keys() - {"own_issues"}
+    assert {node["name"] for node in nodes} == built.second.keys() - {"own_issues", "my_worklogs"}
     for node in nodes:
-        columns = {c for c in built.second[node["name"]][0] if not c.startswith("dbt_")}
         assert node["description"]
-        assert {name for name, each in node["columns"].items() if each["description"]} == columns
+        # The steps' columns are no part of the contract. The sample has no options to read.
+        if not node["name"].startswith(("step_", "int_option")):
+            columns = {c for c in built.second[node["name"]][0] if not c.startswith("dbt_")}
+            described = {name for name, column in node["columns"].items() if column["description"]}
+            assert described == columns, node["name"]

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tap_atlassian_datalake.dbt.marts import MARTS
+from tap_atlassian_datalake.dbt.marts import DISABLED, MARTS
 from tap_atlassian_datalake.dbt.text import safe_names
 from tests.e2e.tables import add_enhanced
 from tests.support import catalog
@@ -61,13 +61,43 @@ def test_each_mart_that_is_left_out_is_named_with_its_role_and_what_could_fill_i
     assert re.findall(r"Left out (\w+),", said) == list(MARTS)
     assert "Left out goal_hierarchy, which lacks goal.parent_goal_id." in said
     advice = re.search(r"goal.parent_goal_id: no column .*? Could be: (.*?)\. ", said)[1]
-    assert advice.startswith("parent, ")
-    assert not {"is_private", "goal_id"} & set(advice.split(", "))
+    assert advice == "parent"
     assert (
         f"issue.table: no selected table is named {ISSUES}. Could be: atlassian_home_goal" in said
     )
     assert (folder / "models/staging/stg_atlassian_home_goal.sql").exists()
-    assert not (folder / "models/marts").exists()
+    mart = (folder / "models/marts/goal_hierarchy.sql").read_text()
+    assert mart.startswith(f"{DISABLED}-- Disabled until roles.yml fills goal.parent_goal_id.")
+    assert "with recursive" in mart
+
+
+def test_no_bookkeeping_column_is_offered_for_a_role(write, share):
+    share.add_table("jira_issue_history_change_item", {"note": "string", "when": "timestamp"})
+
+    gaps = write("--json").ok().json["left_out"]["status_history"]
+
+    offered = {gap["role"]: gap["candidates"] for gap in gaps}
+    assert offered["change.created_at"] == ["when", "note"]
+    assert offered["change.issue_id"] == ["note"]
+
+
+def test_start_date_is_said_to_cut_the_history(write):
+    assert "`start_date` cuts the history" in write(start_date="2025-01-01").ok().stdout
+    assert write("--json", start_date="2025-01-01").ok().json["warnings"]
+    assert not write("--json").ok().json["warnings"]
+
+
+@pytest.mark.parametrize("goal", ["{parent_goal_id: {sql: lower(parent)}}", "{model: my_goals}"])
+def test_expression_or_model_fills_a_role(write, goal):
+    assert write("--json", roles=f"goal: {goal}").ok().json["marts"] == ["goal_hierarchy"]
+
+
+def test_model_of_the_issues_keeps_the_issue_tables_snapshot(write, share):
+    add_enhanced(share, "1")
+
+    report = write("--json", roles="issue: {model: my_issues}").ok().json
+
+    assert report["snapshots"] == [f"snap_{ISSUES}"]
 
 
 def test_edits_to_the_map_are_used_and_kept_byte_for_byte(write, folder):
@@ -123,7 +153,7 @@ def test_streams_that_are_not_selected_and_their_removed_models_are_named(write,
 
     said = words(run_tap_inline(share.config(), "--dbt", folder, catalog=selection).ok().stdout)
 
-    assert "int_project, projects, stg_jira_project, snap_jira_project. dbt leaves" in said
+    assert "int_project, projects, snap_jira_project, stg_jira_project. dbt leaves" in said
     assert "Not selected: jira_project. If that is wrong under Meltano" in said
     assert not re.search("Removed|Not selected", write().ok().stdout)
 
@@ -165,6 +195,18 @@ def test_snapshot_of_a_table_with_no_key_is_left_out(write, share):
         ("goal: {parent: x}", "`goal` has 'parent'"),
         ("goal: {key: 7}", "`goal.key` must be one name"),
         ("issue: {issue_id: [a]}", "`issue.issue_id` must be one name"),
+        ("goal: {key: {sql: 7}}", "`goal.key.sql` must be an expression"),
+        ("goal: {key: {sq: a}}", 'or {sql: "an expression"}'),
+        ("goal: {table: {sql: a}}", "`goal.table` must be one name"),
+        ("goal: {table: a, model: b}", "has both `table` and `model`"),
+        ("goal: {model: 'a b'}", "`goal.model` must be the name of a dbt model"),
+        ("goal: {model: {sql: a}}", "`goal.model` must be the name of a dbt model"),
+        ("fields: {history: Team}", "`fields.history` must be a list of text"),
+        ("fields: {text_columns: [Team]}", "must hold lines of the form `column: field`"),
+        ("fields: {text_columns: {My Team: Team}}", "A column's name must begin with a letter"),
+        ("fields: {text_columns: {7: Team}}", "A column's name must begin with a letter"),
+        ("fields: {text_columns: {status: Team}}", "'status', which `issues` has already"),
+        ("fields: {text_columns: {a: A}, number_columns: {a: B}}", "`issues` has already"),
         ("values: {done: [3]}", "`values.done` must be a list of text"),
         ("snapshots: jira_project", "`snapshots` must be a list of text"),
         ("join_on_workspace: never", "must be true or false"),
@@ -196,7 +238,7 @@ def test_sources_are_in_the_copys_schema_and_fresh_only_by_a_run_log(write, fold
     write(copy_schema="Lake", run_log=run_log).ok()
 
     (source,) = yaml.safe_load((folder / "models/staging/sources.yml").read_text())["sources"]
-    assert source["schema"] == "{{ var('atlassian_schema', 'Lake') }}"
+    assert source["schema"].endswith("else var('atlassian_schema', 'Lake') }}")
     assert {table["name"]: "config" in table for table in source["tables"]} == {
         "atlassian_home_goal": run_log,
         **({"sync_runs": False} if run_log else {}),

@@ -18,6 +18,5 @@ models:
 
 snapshots:
   atlassian_datalake:
-    # dbt stamps a snapshot's rows in the session's time zone, and stores no zone.
-    +pre-hook: set timezone = 'UTC'
-    +post-hook: reset timezone
+    +pre-hook: "{{ atlassian_datalake.use_utc() }}"
+    +post-hook: "{{ atlassian_datalake.reset_time_zone() }}"

@@ -60,3 +60,25 @@ atlassian_datalake:
       type: duckdb
       path: "{{ env_var('TARGET_DUCKDB_PATH') }}"
       schema: $SCHEMA
+    snowflake:
+      type: snowflake
+      account: "{{ env_var('TARGET_SNOWFLAKE_ACCOUNT') }}"
+      user: "{{ env_var('TARGET_SNOWFLAKE_USER') }}"
+      password: "{{ env_var('TARGET_SNOWFLAKE_PASSWORD', '') }}"
+      private_key: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY', '') }}"
+      private_key_path: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY_PATH', '') }}"
+      private_key_passphrase: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY_PASSPHRASE', '') }}"
+      role: "{{ env_var('TARGET_SNOWFLAKE_ROLE', '') }}"
+      warehouse: "{{ env_var('TARGET_SNOWFLAKE_WAREHOUSE', '') }}"
+      database: "{{ env_var('TARGET_SNOWFLAKE_DATABASE') }}"
+      schema: $SCHEMA
+      threads: 4
+    bigquery:
+      type: bigquery
+      # With no key file, dbt uses Google's application default credentials.
+      method: "{{ 'service-account' if env_var('TARGET_BIGQUERY_CREDENTIALS_PATH', '') else 'oauth' }}"
+      keyfile: "{{ env_var('TARGET_BIGQUERY_CREDENTIALS_PATH', '') }}"
+      project: "{{ env_var('TARGET_BIGQUERY_PROJECT') }}"
+      location: "{{ env_var('TARGET_BIGQUERY_LOCATION', 'US') }}"
+      dataset: $SCHEMA
+      threads: 4

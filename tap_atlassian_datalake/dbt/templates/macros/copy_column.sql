@@ -1,4 +1,8 @@
-{# A column of the copy, quoted. target-duckdb lowers the case of names; target-postgres keeps it. #}
+{#
+    A column of the copy, quoted. target-postgres keeps a name as it is, target-duckdb lowers its
+    case and target-snowflake raises it. Pass any other spelling by database: `bigquery='a_b'`.
+#}
 {% macro copy_column(name) -%}
-    "{{ (name | lower if target.type == 'duckdb' else name) | replace('"', '""') }}"
+    {%- set usual = {'duckdb': name | lower, 'snowflake': name | upper}.get(target.type, name) -%}
+    {{ atlassian_datalake.quoted(kwargs.get(target.type, usual)) }}
 {%- endmacro %}

@@ -20,10 +20,16 @@ models:
   - name: started_at
     description: When the issue was first in progress, in UTC. Null if it never was.
   - name: finished_at
-    description: When the issue last became done, in UTC.
+    description: When the issue last became done, in UTC. Null if the share does not say.
   - name: cycle_days
     description: Calendar days from `started_at` to `finished_at`.
   - name: lead_days
-    description: Calendar days from `created_at` to `finished_at`.
+    description: Calendar days from `created_at` to `finished_at`. Null if that is negative.
   - name: times_reopened
     description: How often the issue went from done to not done.
+  - name: issue_type
+    description: The name of the issue's present type.
+  - name: is_subtask
+    description: Whether the issue is a sub-task. Null if the share does not say.
+  - name: resolution
+    description: The name of the issue's present resolution, such as Done or Won't Do.

@@ -1,59 +1,62 @@
+{%- set categories = ['to_do', 'in_progress', 'done'] -%}
 -- A running sum of entries and exits, so that the work grows with moves, not with issues times days.
 with events as (
-    select workspace_id, project_id, status_category, entered_at as happened_at, 1 as change
+    select workspace_id, project_id, status_category, cast(entered_at as date) as day, 1 as delta
     from {{ ref('atlassian_datalake', 'status_history') }}
+    where entered_at is not null
 
     union all
 
-    select workspace_id, project_id, status_category, left_at, -1
+    select workspace_id, project_id, status_category, cast(left_at as date), -1
     from {{ ref('atlassian_datalake', 'status_history') }}
     where left_at is not null
 ),
 
-changes as (
+{{ atlassian_datalake.calendar('events', 'day') }},
+
+every_day as (
+    select workspace_id, project_id, status_category, day, delta from events
+    union all
+    select workspace_id, project_id, null, day, 0 from calendar
+),
+
+deltas as (
     select
         workspace_id,
         project_id,
-        status_category,
-        date_trunc('day', happened_at) as day,
-        sum(change) as change
-    from events
-    group by 1, 2, 3, 4
-),
-
-{{ atlassian_datalake.calendar('changes', 'day') }},
-
-every_day as (
-    select workspace_id, project_id, status_category, day, change from changes
-    union all
-    select workspace_id, project_id, null, day, 0 from calendar
+        day
+        {%- for category in categories %},
+        sum(case when status_category = '{{ category }}' then delta else 0 end) as {{ category }}_delta
+        {%- endfor %}
+    from every_day
+    group by workspace_id, project_id, day
 ),
 
 backlog as (
     select
         workspace_id,
         project_id,
-        cast(day as date) as day,
-        {%- for category in ['to_do', 'in_progress', 'done'] %}
-        cast(
-            sum(sum(case when status_category = '{{ category }}' then change else 0 end)) over so_far
-            as bigint
-        ) as {{ category }}_issues{{ ',' if not loop.last }}
+        day
+        {%- for category in categories %},
+        cast(sum({{ category }}_delta) over (
+            partition by workspace_id, project_id order by day rows unbounded preceding
+        ) as bigint) as {{ category }}_issues
         {%- endfor %}
-    from every_day
-    group by workspace_id, project_id, every_day.day
-    window so_far as (partition by workspace_id, project_id order by every_day.day)
+    from deltas
 )
 
 select
-    workspace_id,
-    project_id,
-    project.project_key,
-    project.name as project_name,
-    day,
-    to_do_issues,
-    in_progress_issues,
-    done_issues,
-    to_do_issues + in_progress_issues as open_issues
+    backlog.workspace_id,
+    backlog.project_id,
+    projects.project_key,
+    projects.name as project_name,
+    backlog.day,
+    backlog.to_do_issues,
+    backlog.in_progress_issues,
+    backlog.done_issues,
+    backlog.to_do_issues + backlog.in_progress_issues as open_issues
 from backlog
-left join {{ ref('atlassian_datalake', 'int_project') }} as project using (workspace_id, project_id)
+left join {{ ref('atlassian_datalake', 'int_project') }} as projects
+    on projects.workspace_id = backlog.workspace_id and projects.project_id = backlog.project_id
+-- Earlier days get no row, but the running sum has counted their issues.
+where backlog.day >= cast('{{ atlassian_datalake.first_day() }}' as date)

@@ -1,11 +1,12 @@
 select
-    workspace_id,
-    issue_id,
-    issue.issue_key,
-    field_id,
-    field.name as field_name,
-    field_value.string_value,
-    field_value.number_value
-from {{ ref('atlassian_datalake', 'int_field_value') }} as field_value
-inner join {{ ref('atlassian_datalake', 'int_issue') }} as issue using (workspace_id, issue_id)
-left join {{ ref('atlassian_datalake', 'int_field') }} as field using (workspace_id, field_id)
+    field_values.workspace_id,
+    field_values.issue_id,
+    issues.issue_key,
+    field_values.field_id,
+    field_values.field_name,
+    field_values.string_value,
+    field_values.number_value,
+    field_values.option_id
+from {{ ref('atlassian_datalake', 'step_field_values') }} as field_values
+inner join {{ ref('atlassian_datalake', 'step_issues') }} as issues
+    on issues.workspace_id = field_values.workspace_id and issues.issue_id = field_values.issue_id

@@ -13,6 +13,8 @@ models:
   - name: field_name
     description: The field's name.
   - name: string_value
-    description: The value, if it is text.
+    description: The value, if it is text or if the share holds every value as text.
   - name: number_value
     description: The value, if it is a number.
+  - name: option_id
+    description: The id of the option, if the value is one. `string_value` then has its name.

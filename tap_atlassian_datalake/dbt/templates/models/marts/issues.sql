@@ -1,31 +1,61 @@
--- Tables are read one after another, so an issue can arrive a run before what it refers to.
+{%- set chosen = atlassian_datalake.role_values() -%}
+{%- set column = atlassian_datalake.model_column -%}
+{%- set is_field = atlassian_datalake.is_field -%}
+with chosen_values as (
+    select
+        *,
+        coalesce(number_value, {{ atlassian_datalake.text_to_number('string_value') }}) as as_number,
+        coalesce(string_value, {{ atlassian_datalake.number_to_text('number_value') }}) as as_text
+    from {{ ref('atlassian_datalake', 'step_field_values') }}
+    where field_key = ':points' or {{ is_field(
+        chosen.text_columns.values() | list + chosen.number_columns.values() | list
+    ) }}
+),
+
+field_columns as (
+    select
+        workspace_id,
+        issue_id,
+        max(case when field_key = ':points' then as_number end) as story_points
+        {%- for name, field in chosen.text_columns.items() %},
+        nullif({{ dbt.listagg(
+            'case when %s then as_text end' % is_field([field]), "', '", 'order by as_text'
+        ) | trim }}, '') as chosen_{{ loop.index }}_text
+        {%- endfor %}
+        {%- for name, field in chosen.number_columns.items() %},
+        max(case when {{ is_field([field]) }} then as_number end) as chosen_{{ loop.index }}_number
+        {%- endfor %}
+    from chosen_values
+    group by workspace_id, issue_id
+)
+
 select
-    issue.workspace_id,
-    issue.issue_id,
-    issue.issue_key,
-    issue.summary,
-    issue.project_id,
-    project.project_key,
-    project.name as project_name,
-    issue.status_id,
-    status.name as status,
-    status.status_category,
-    issue_type.name as issue_type,
-    priority.name as priority,
-    issue.assignee_account_id,
-    account.name as assignee_name,
-    issue.parent_issue_id,
-    issue.created_at,
-    issue.resolved_at
-from {{ ref('atlassian_datalake', 'int_issue') }} as issue
-left join {{ ref('atlassian_datalake', 'int_project') }} as project
-    using (workspace_id, project_id)
-left join {{ ref('atlassian_datalake', 'int_status') }} as status
-    using (workspace_id, status_id)
-left join {{ ref('atlassian_datalake', 'int_issue_type') }} as issue_type
-    using (workspace_id, issue_type_id)
-left join {{ ref('atlassian_datalake', 'int_priority') }} as priority
-    using (workspace_id, priority_id)
--- Accounts belong to the organization, not to a site.
-left join {{ ref('atlassian_datalake', 'int_account') }} as account
-    on account.account_id = issue.assignee_account_id
+    issues.workspace_id,
+    issues.issue_id,
+    issues.issue_key,
+    issues.summary,
+    issues.project_id,
+    issues.project_key,
+    issues.project_name,
+    issues.status_id,
+    issues.status,
+    issues.status_category,
+    issues.issue_type,
+    issues.priority,
+    issues.assignee_account_id,
+    issues.assignee_name,
+    issues.parent_issue_id,
+    issues.created_at,
+    issues.resolved_at,
+    issues.resolution,
+    issues.is_subtask,
+    field_columns.story_points
+    {%- for name in chosen.text_columns %},
+    field_columns.chosen_{{ loop.index }}_text as {{ column(name) }}
+    {%- endfor %}
+    {%- for name in chosen.number_columns %},
+    field_columns.chosen_{{ loop.index }}_number as {{ column(name) }}
+    {%- endfor %}
+from {{ ref('atlassian_datalake', 'step_issues') }} as issues
+left join field_columns
+    on field_columns.workspace_id = issues.workspace_id and field_columns.issue_id = issues.issue_id

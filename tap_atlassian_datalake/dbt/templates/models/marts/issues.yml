@@ -37,3 +37,9 @@ models:
     description: When the issue was created, in UTC.
   - name: resolved_at
     description: When Jira says that the issue was resolved, in UTC.
+  - name: resolution
+    description: The name of the issue's present resolution, such as Done or Won't Do.
+  - name: is_subtask
+    description: Whether the issue is a sub-task. Null if the share does not say.
+  - name: story_points
+    description: The issue's estimate, from the field that `values.points_field` names.

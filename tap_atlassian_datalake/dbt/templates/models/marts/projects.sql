@@ -1,11 +1,12 @@
 select
-    project.workspace_id,
-    project.project_id,
-    project.project_key,
-    project.name as project_name,
-    project.lead_account_id,
-    account.name as lead_name,
-    project.created_at
-from {{ ref('atlassian_datalake', 'int_project') }} as project
+    projects.workspace_id,
+    projects.project_id,
+    projects.project_key,
+    projects.name as project_name,
+    projects.lead_account_id,
+    accounts.name as lead_name,
+    projects.created_at
+from {{ ref('atlassian_datalake', 'int_project') }} as projects
 -- Accounts belong to the organization, not to a site.
-left join {{ ref('atlassian_datalake', 'int_account') }} as account on account.account_id = project.lead_account_id
+left join {{ ref('atlassian_datalake', 'int_account') }} as accounts
+    on accounts.account_id = projects.lead_account_id

@@ -15,8 +15,8 @@ models:
     description: The project that the issue is in now.
   - name: period_number
     description: >-
-      The period's place in the issue's history, from 1. Moves at one instant are in the order of
-      their ids.
+      The period's place in the issue's history, from 1. Moves at one instant follow the chain of
+      their old and new statuses.
   - name: status_id
     description: The status's id.
   - name: status
@@ -36,3 +36,13 @@ models:
     description: When the period ended, in UTC. Null for the present one.
   - name: days_in_status
     description: The period's length in calendar days. Null for the present one.
+  - name: is_inferred
+    description: >-
+      Whether the log lacks this period. It is then a done status that began at `resolved_at`, or
+      the time before the first known status, which counts as `to_do`.
+  - name: issue_type
+    description: The name of the issue's present type.
+  - name: is_subtask
+    description: Whether the issue is a sub-task. Null if the share does not say.
+  - name: resolution
+    description: The name of the issue's present resolution, such as Done or Won't Do.
