@@ -9,7 +9,7 @@ from datetime import timedelta
 from tests.copy.pipelines import where
 from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.postgres import postgres_program
-from tests.e2e.project import TAP
+from tests.e2e.project import ARROW_LOADER, ARROW_TAP, TAP
 from tests.e2e.tables import add_things
 from tests.loader.loading import Copy
 from tests.reports.running import tap
@@ -105,3 +105,17 @@ def test_every_entry_does_what_it_says(project, postgres, share):
     postgres.query(f"UPDATE atlassian.sync_runs SET {stale}")
     assert runbook.follow("Alert on failure and on staleness").stdout.split() == [ACCOUNTS]
     assert not runbook.untried
+
+
+def test_alert_works_with_the_fast_loader(project, postgres, share):
+    add_things(share)
+    project.configure(TAP, run_log=True)
+    project.meltano("run", ARROW_TAP, ARROW_LOADER).ok()
+    runbook = Runbook(project, postgres)
+    # As its comment says, the command takes another schema for this loader.
+    alert = runbook.untried["Alert on failure and on staleness"]
+    alert = re.sub(r"=atlassian +# (\w+).*", r"=\1", alert)
+
+    assert runbook.shell(alert).stdout == ""
+    postgres.query("UPDATE atlassian_arrow_production.sync_runs SET status = 'failed'")
+    assert runbook.shell(alert).stdout == "things\n"

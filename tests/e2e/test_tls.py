@@ -11,12 +11,18 @@ from tests.dbt.running import QUIET, postgres_variables, preloaded_dbt
 from tests.e2e.machine import free_ports
 from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.postgres import start_postgres
-from tests.e2e.project import ARROW_LOADER, POSTGRES
+from tests.e2e.project import ARROW_LOADER, POSTGRES, variable_for
 from tests.loader.loading import Copy, record, schema
 from tests.sharing.relay import self_signed
 
 NO_TLS = "server does not support SSL, but SSL was required"
 USER, PASSWORD = "me@corp.example", "p@ss/wörd:100%\\x"
+# The server's own certificate, whose name is `tests`, also serves as a client's.
+CLIENT_AUTHENTICATION = """
+host all postgres all trust
+hostssl all tests all cert
+hostssl all all all md5
+"""
 PROFILE = REPOSITORY / "tap_atlassian_datalake" / "dbt" / "templates" / "profiles.yml"
 
 
@@ -27,11 +33,13 @@ def tls_server(once):
     def start(folder):
         certificate, _ = self_signed(folder)
         (folder / "key.pem").chmod(0o600)
-        (folder / "hba").write_text("host all postgres all trust\nhostssl all all all md5\n")
+        (folder / "hba").write_text(CLIENT_AUTHENTICATION)
         files = {"hba_file": "hba", "ssl_cert_file": "ca.pem", "ssl_key_file": "key.pem"}
+        files["ssl_ca_file"] = "ca.pem"
         options = ["ssl = on", *(f"{name} = '{folder / file}'" for name, file in files.items())]
         server = start_postgres(folder, once.at_end, "\n".join(options))
         server.query(f"CREATE USER \"{USER}\" SUPERUSER PASSWORD '{PASSWORD}'")
+        server.query("CREATE USER tests SUPERUSER")
         return server, certificate
 
     return once.make("postgres-tls", start)
@@ -89,15 +97,39 @@ def test_loader_does_not_go_around_a_tunnel_that_is_down(project, postgres):
     assert not postgres.query("SELECT 1 FROM pg_namespace WHERE nspname = 'copy'")
 
 
-def test_loader_verifies_the_server_by_a_certificate_in_dotenv(project, tls_server):
+def test_loader_and_dbt_use_certificates_that_are_given_as_text(
+    project, tls_server, dbt_connects, tmp_path
+):
     server, certificate = tls_server
     database = server.create_another()
-    project.configure(POSTGRES, **database.settings | {"user": USER, "password": PASSWORD})
-    project.configure(POSTGRES, ssl_enable=True, ssl_certificate_authority=certificate.read_text())
+    settings = database.settings | {
+        "user": "tests",
+        "ssl_enable": True,
+        "ssl_certificate_authority": certificate.read_text(),
+        "ssl_client_certificate_enable": True,
+        "ssl_client_certificate": certificate.read_text(),
+        "ssl_client_private_key": certificate.with_name("key.pem").read_text(),
+    }
+    project.configure(POSTGRES, **settings)
 
     load_a_row(project, POSTGRES).ok()
+    (tmp_path / ".meltano").symlink_to(project.root / ".meltano")
+    connected = dbt_connects({variable_for(POSTGRES, k): str(v) for k, v in settings.items()})
 
     assert [row["id"] for row in database.rows("copy", "things")] == [1]
+    assert connected.exit_code == 0, connected.stdout
+    assert "PRIVATE KEY" not in connected.stdout
+
+
+def test_stock_loader_encrypts_with_no_authority_only_without_ssl_enable(project, tls_server):
+    database = tls_server[0].create_another()
+    project.configure(POSTGRES, **database.settings | {"user": USER, "password": PASSWORD})
+    project.configure(POSTGRES, ssl_mode="require")
+    load_a_row(project, POSTGRES).ok()
+
+    project.configure(POSTGRES, ssl_enable=True)
+
+    assert "could not read root certificate file" in load_a_row(project, POSTGRES).stderr
 
 
 def test_fast_loader_needs_an_authority_only_to_verify_the_server(tls_server, caplog):
