@@ -26,6 +26,14 @@ namespace: tap_atlassian_datalake
 next_steps: |
   Set `use_cached_catalog: false` on the extractor in `meltano.yml`, since a cached catalog hides
   new tables and columns. To try the tap without an Atlassian account, set `demo` to `true`.
+
+  The defaults suit a loader that upserts. Keep the folder `output/ledger` between runs.
+
+  - For MeltanoLabs' target-postgres, set `emit_activate_version_messages` to `true`. Without it,
+    deleted rows are marked and not removed.
+  - For a loader that replaces its table on each run, as target-csv does, set `target_load_method`
+    to `overwrite`. Without it, the table holds only the last run's changes.
+  - For a loader that appends, set `target_load_method` to `append-only`.
 quality: unknown
 # Numbers are strings, because Meltano crashes on a decimal that comes from the environment.
 settings:
@@ -81,6 +89,7 @@ settings:
   kind: string
   label: Full resync days
   name: full_resync_days
+  value: 7
 - description: Keep only these sites, in tables that have `workspace_id`.
   kind: array
   label: Workspace IDs
@@ -89,7 +98,7 @@ settings:
   kind: boolean
   label: Emit ACTIVATE_VERSION messages
   name: emit_activate_version_messages
-  value: true
+  value: false
 - description: Which version to activate after tombstones. `lowest` removes nothing else in target-postgres, even after a restore.
   kind: options
   label: Tombstone activation
@@ -114,6 +123,7 @@ settings:
   kind: string
   label: Ledger path
   name: ledger_path
+  value: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}
 - description: Columns whose change alone sends nothing.
   kind: array
   label: Ledger ignores
@@ -147,6 +157,7 @@ settings:
     value: append-only
   - label: overwrite
     value: overwrite
+  value: upsert
 - description: What to do when different rows share a key and neither is newer.
   kind: options
   label: On duplicate key

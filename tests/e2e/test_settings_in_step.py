@@ -47,6 +47,13 @@ def test_hub_gives_the_taps_defaults_and_python_versions(about):
     defaults = {name: rules.get("default") for name, rules in leaves(about["settings"])}
     # Safe only on some targets, so the tap itself cannot assume it.
     defaults["tombstone_activation"] = "lowest"
+    # Safe for a new install, but they would change what a released config does.
+    defaults |= {
+        "emit_activate_version_messages": False,
+        "full_resync_days": 7,
+        "ledger_path": "${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}",
+        "target_load_method": "upsert",
+    }
 
     assert {setting["name"]: setting.get("value") for setting in hub["settings"]} == defaults
     assert hub["supported_python_versions"] == about["supported_python_versions"]
