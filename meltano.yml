@@ -6,6 +6,10 @@ send_anonymous_usage_stats: false
 cli:
   disable_version_check: true
 
+# A set-up for each other destination, such as Snowflake. See docs/guides/targets.md.
+include_paths:
+- loaders/*.yml
+
 # State sits beside the DuckDB files, so removing output/ starts afresh instead of leaving a
 # bookmark with no rows behind it. This also creates output/, which target-duckdb does not.
 state_backend:

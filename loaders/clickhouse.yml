@@ -1,0 +1,41 @@
+# ClickHouse, by shaped-ai/target-clickhouse: `meltano --environment=production run clickhouse`.
+# Put TARGET_CLICKHOUSE_PIP_URL, _HOST, _USERNAME and _PASSWORD in .env, and create the database.
+plugins:
+  extractors:
+  - name: tap-atlassian-datalake-clickhouse
+    inherit_from: tap-atlassian-datalake
+    config:
+      target_load_method: upsert
+      # On activation this loader marks or removes the rows that it has just loaded.
+      emit_activate_version_messages: false
+      ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-clickhouse
+      # Sends arrays as JSON text, because this loader fails on an array of structs.
+      flattening_enabled: true
+      flattening_max_depth: 10
+      # --verify cannot read this copy, and must not read another route's.
+      copy_url: ""
+
+  loaders:
+  - name: target-clickhouse
+    namespace: target_clickhouse
+    # Its SDK imports pkg_resources, which newer releases of setuptools lack.
+    pip_url: ${TARGET_CLICKHOUSE_PIP_URL} setuptools<80
+    python: python3.11
+    executable: target-clickhouse
+    settings:
+    - {name: host, value: localhost}
+    - {name: port, kind: integer, value: 8123}
+    - {name: secure, kind: boolean, value: false}
+    - {name: username, value: default}
+    - {name: password, sensitive: true}
+    - {name: database, value: "atlassian_${MELTANO_ENVIRONMENT}"}
+    config:
+      # Keeps the last row of each key. Query with FINAL, since ClickHouse merges rows later.
+      engine_type: ReplacingMergeTree
+      # Keeps _sdc_deleted_at, the mark of a deleted row.
+      add_record_metadata: true
+
+jobs:
+- name: clickhouse
+  tasks:
+  - tap-atlassian-datalake-clickhouse target-clickhouse

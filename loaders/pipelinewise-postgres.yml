@@ -1,0 +1,38 @@
+# PostgreSQL, by pipelinewise-target-postgres:
+# `meltano --environment=production run pipelinewise-postgres`.
+# Put PIPELINEWISE_TARGET_POSTGRES_HOST, _USER, _PASSWORD and _DBNAME in .env.
+plugins:
+  extractors:
+  - name: tap-atlassian-datalake-pipelinewise-postgres
+    inherit_from: tap-atlassian-datalake
+    config:
+      target_load_method: upsert
+      # The pipelinewise loaders ignore activation, and delete by _sdc_deleted_at.
+      emit_activate_version_messages: false
+      ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-pipelinewise-postgres
+      # --verify cannot read this copy, and must not read another route's.
+      copy_url: ""
+
+  loaders:
+  - name: pipelinewise-target-postgres
+    namespace: pipelinewise_target_postgres
+    pip_url: pipelinewise-target-postgres==2.1.2
+    # It pins a psycopg2 that has no wheels for later versions.
+    python: python3.11
+    executable: target-postgres
+    settings:
+    - {name: host, value: localhost}
+    - {name: port, kind: integer, value: 5432}
+    - {name: user}
+    - {name: password, sensitive: true}
+    - {name: dbname}
+    - {name: default_target_schema, value: "atlassian_pipelinewise_${MELTANO_ENVIRONMENT}"}
+    config:
+      hard_delete: true
+      # A table with no key is appended to, and does not stop the run.
+      primary_key_required: false
+
+jobs:
+- name: pipelinewise-postgres
+  tasks:
+  - tap-atlassian-datalake-pipelinewise-postgres pipelinewise-target-postgres
