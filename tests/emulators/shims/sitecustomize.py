@@ -16,6 +16,8 @@ PATCHES = {
     "google.auth": ("google_credentials", "BQEMULATOR_PORT"),
     "google.cloud.bigquery": ("bigquery_client", "BQEMULATOR_PORT"),
     "google.api_core.grpc_helpers": ("bigquery_storage_client", "BQEMULATOR_PORT"),
+    "target_snowflake": ("snowflake_stages", "FAKESNOW_PORT"),
+    "target_bigquery": ("bigquery_loads", "BQEMULATOR_PORT"),
 }
 
 

@@ -1,0 +1,52 @@
+"""What every set-up file and the Hub definition must say, whichever loaders a run tests."""
+
+from datetime import timedelta
+
+import pytest
+import yaml
+
+from tests.conformance.pipeline import plugins_of
+from tests.e2e.hub import hub_definition
+from tests.e2e.packages import REPOSITORY
+from tests.e2e.project import declared_plugin
+from tests.singer.runs import sync, things
+from tests.support.rows import number
+
+SETUPS = sorted((REPOSITORY / "loaders").glob("*.yml"))
+
+
+def tap_config(setup):
+    extractor, _ = plugins_of(setup)
+    return declared_plugin(yaml.safe_load(setup.read_text()), extractor)["config"]
+
+
+@pytest.mark.parametrize("setup", SETUPS, ids=lambda path: path.stem)
+def test_setup_never_activates_and_is_documented(setup):
+    config = tap_config(setup)
+
+    assert config["emit_activate_version_messages"] is False
+    assert bool(config["ledger_path"]) == (config["target_load_method"] != "overwrite")
+    assert f"| `{setup.stem}` |" in (REPOSITORY / "docs" / "guides" / "loaders.md").read_text()
+
+
+def test_no_two_setups_share_a_ledger():
+    paths = [path for setup in SETUPS if (path := tap_config(setup)["ledger_path"])]
+
+    assert len(paths) == len(set(paths)) > 1
+
+
+def test_hubs_defaults_delete_a_row_that_left_and_never_activate(share, tmp_path):
+    defaults = {s["name"]: s["value"] for s in hub_definition()["settings"] if "value" in s}
+    defaults["ledger_path"] = defaults["ledger_path"].replace(
+        "${MELTANO_PROJECT_ROOT}", str(tmp_path)
+    )
+    table = things(share)
+    first = sync(share, **defaults).ok()
+    table.remove(2)
+    share.clock.now += timedelta(days=defaults["full_resync_days"], hours=1)
+
+    second = sync(share, state=first.state, **defaults).ok()
+
+    assert [(number(r), bool(r["_sdc_deleted_at"])) for r in second.records()] == [(2, True)]
+    assert first.of_type("ACTIVATE_VERSION") + second.of_type("ACTIVATE_VERSION") == []
+    assert "WARNING" not in first.stderr + second.stderr
