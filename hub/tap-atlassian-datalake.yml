@@ -192,7 +192,7 @@ settings:
   kind: string
   label: Summary path
   name: summary_path
-- description: 'Where --verify reads the copy: `postgresql://...` or `duckdb:///<file>`.'
+- description: The copy's address in PostgreSQL, DuckDB, Snowflake, BigQuery or a Parquet folder.
   kind: string
   label: Copy URL
   name: copy_url

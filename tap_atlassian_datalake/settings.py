@@ -218,7 +218,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "copy_url": _setting(
         "string",
         "Copy URL",
-        "Where --verify reads the copy: `postgresql://...` or `duckdb:///<file>`.",
+        "The copy's address in PostgreSQL, DuckDB, Snowflake, BigQuery or a Parquet folder.",
         secret=True,
         writeOnly=True,
     ),

@@ -268,7 +268,7 @@ class TapAtlassianDatalake(Tap):
         if name == "dbt":
             return dbt(self.jobs, unselected, self.settings, flags["dbt"])
         if name == "views":
-            return views(self.jobs)
+            return views(self.jobs, self.settings)
         return (plan if name == "plan" else audit)(self.jobs, self.source)
 
     def _sync(self, names: Collection[str], sample: int | None = None) -> None:

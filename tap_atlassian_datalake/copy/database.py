@@ -33,6 +33,8 @@ class Database(ABC):
     address: str
     schema: str
     loader: Loader
+    # The value of `target_load_method`.
+    load_method: str | None = None
     # SQL for a table with a row for each element of the query's parameter, which is a JSON array.
     _parameter_rows: str
 
@@ -56,10 +58,11 @@ class Database(ABC):
     def read_columns(self, table: str, names: Sequence[str]) -> Batches:
         """Stream some columns of any table or view, in the Arrow types that the driver picks.
 
-        The names may be in lower case where the database stores upper case.
+        Give the names in lower case, also where the database stores them in upper case.
         """
         select_list = ", ".join(self._quote(self.loader.column_name(name)) for name in names)
-        for batch in self._query(f"SELECT {select_list} FROM {self._source(table)}"):
+        source = self._source(self.table_for(table))
+        for batch in self._query(self.loader.dialect.select(select_list, source)):
             yield batch.rename_columns(list(names))
 
     def read_live(self, table: str, columns: Sequence[Column], live: LiveRows) -> Batches:
@@ -82,16 +85,15 @@ class Database(ABC):
             for position, column in enumerate(key)
         )
         matches = " AND ".join(
-            f"{self._stored_key_part(f'stored.{self._quote(column.name)}', column)}"
-            f" = wanted.k{position}"
+            f"{self._stored_key_part(f'_stored.{self._quote(column.name)}', column)}"
+            f" = _wanted.k{position}"
             for position, column in enumerate(key)
         )
         needed = dict.fromkeys([*(column.name for column in (*key, *columns)), *live.columns])
         matched = (
-            f"(SELECT {', '.join(f'stored.{self._quote(name)}' for name in needed)}"
-            f" FROM {self._source(table)} AS stored"
-            f" JOIN (SELECT {typed_keys} FROM {self._parameter_rows}) AS wanted ON {matches}"
-            ") AS matched"
+            f"(SELECT {', '.join(f'_stored.{self._quote(name)}' for name in needed)}"
+            f" FROM {self._source(table)} AS _stored"
+            f" JOIN (SELECT {typed_keys} FROM {self._parameter_rows}) AS _wanted ON {matches})"
         )
         query = live.query(self.loader.dialect, self._select_list(columns), matched)
         return self._query(query, json.dumps(wanted))

@@ -1,16 +1,18 @@
 """One stream's table in the copy, with its values spelled so that they compare with the share's."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tap_atlassian_datalake.copy import values
+from tap_atlassian_datalake.copy import nested, values
 from tap_atlassian_datalake.copy.database import Batches, Column, Database
-from tap_atlassian_datalake.copy.live_rows import LiveRows, tombstone_flag
+from tap_atlassian_datalake.copy.live_rows import LiveRows
+from tap_atlassian_datalake.copy.values import Kind
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
@@ -43,10 +45,11 @@ class CopyTable:
             if name in stream.key or not (name == DELETED_AT or name.lower() in ignored)
         }
         self.ignored_columns = [name for name in sent if name not in {*self.kinds, DELETED_AT}]
+        self._columns = {name: self._stored_columns(name) for name in sent}
         self.missing_columns = [
-            name for name in sent if name != DELETED_AT and not self._stored_name(name)
+            name for name, columns in self._columns.items() if not columns and name != DELETED_AT
         ]
-        stored = set(map(self._loader.column_name, sent))
+        stored = {column.name for column in self._columns_of(sent)}
         self.own_columns = [
             name
             for name in self._types
@@ -62,13 +65,11 @@ class CopyTable:
         """Yield the copy's live rows as text. A missing column is null in every row."""
         if not self.exists:
             return
-        present = {name: self._column(name) for name in self.kinds if self._stored_name(name)}
         # A query needs a column, and a table that has none of the stream's still has rows.
-        columns = [*present.values()] or [
-            Column(*next(iter(self._types.items())), values.Kind.TEXT)
-        ]
+        any_column = Column(*next(iter(self._types.items())), Kind.TEXT)
+        columns = self._columns_of(self.kinds) or [any_column]
         batches = self.database.read_live(self.name, columns, self._live())
-        yield from self._spelled_rows(batches, present, self.kinds)
+        yield from self._spelled_rows(batches, columns, self.kinds)
 
     def find_live(self, keys: pa.RecordBatch, also: Collection[str] = ()) -> Batches:
         """Look up some keys with one query, and yield their live rows' key and `also` columns.
@@ -79,15 +80,11 @@ class CopyTable:
             return
         key, names = self.stream.key, [*self.stream.key, *also]
         texts = [values.lookup_text(keys[name], self.kinds[name]).to_pylist() for name in key]
-        present = {name: self._column(name) for name in names if self._stored_name(name)}
+        wanted, columns = list(zip(*texts, strict=True)), self._columns_of(names)
         batches = self.database.find_live(
-            self.name,
-            [present[name] for name in key],
-            list(zip(*texts, strict=True)),
-            list(present.values()),
-            self._live(),
+            self.name, self._columns_of(key), wanted, columns, self._live()
         )
-        yield from self._spelled_rows(batches, present, names)
+        yield from self._spelled_rows(batches, columns, names)
 
     def count_live(self, keys: pa.RecordBatch) -> int:
         """Count how many of these distinct keys have a live row."""
@@ -99,7 +96,7 @@ class CopyTable:
         """Give the share's rows, or just their keys, as `live_rows` would."""
         return pa.record_batch(
             {
-                name: self._as_stored(values.from_share(mapped[name], kind))
+                name: self._as_stored(values.from_share(mapped[name], kind), name)
                 for name, kind in self.kinds.items()
                 if name in mapped.schema.names
             }
@@ -120,18 +117,31 @@ class CopyTable:
         return keys.filter(fits), fits
 
     def _spelled_rows(
-        self, batches: Batches, present: Collection[str], names: Collection[str]
+        self, batches: Batches, columns: Sequence[Column], names: Collection[str]
     ) -> Batches:
-        """Spell batches that have the `present` columns, and add the other names as nulls."""
+        """Turn batches of stored columns into the named columns of the stream, as text."""
         with closing(batches):
             for batch in batches:
+                stored = dict(zip(columns, batch.columns, strict=True))
                 texts = dict.fromkeys(names, pa.nulls(batch.num_rows, pa.string()))
-                for name, stored in zip(present, batch.columns, strict=False):
-                    texts[name] = self._as_stored(values.from_database(stored, self.kinds[name]))
+                for name in names:
+                    parts = {path: stored[column] for path, column in self._columns[name].items()}
+                    if parts:
+                        texts[name] = self._spelled_column(parts, name)
                 yield pa.record_batch(texts)
 
-    def _as_stored(self, texts: pa.Array) -> pa.Array:
-        if self._loader.stores_empty_text_as_null and (empty := pc.equal(texts, "")).true_count:
+    def _spelled_column(self, parts: Mapping[nested.MemberPath, pa.Array], name: str) -> pa.Array:
+        schema = self.stream.schema["properties"][name]
+        column = parts[()] if () in parts else nested.assembled(parts, schema)
+        return self._as_stored(values.from_database(column, self.kinds[name]), name)
+
+    def _as_stored(self, texts: pa.Array, name: str) -> pa.Array:
+        """Remove from spelled values the differences that the loader does not keep."""
+        loader = self._loader
+        if self.kinds[name] is Kind.JSON:
+            if loader.flattens_objects or loader.stores_null_array_as_empty:
+                return nested.reduced(texts, self.stream.schema["properties"][name], loader)
+        elif loader.stores_empty_text_as_null and (empty := pc.equal(texts, "")).true_count:
             return values.null_unless(pc.invert(empty), texts)
         return texts
 
@@ -140,13 +150,24 @@ class CopyTable:
         stored = self._loader.column_name(name)
         return stored if stored in self._types else None
 
-    def _column(self, name: str) -> Column:
-        stored = self._loader.column_name(name)
-        return Column(stored, self._types[stored], self.kinds[name])
+    def _stored_columns(self, name: str) -> dict[nested.MemberPath, Column]:
+        """Find the column that holds a property, or those that hold its flattened members.
+
+        The result is keyed by each member's path, which is empty for the property itself.
+        """
+        schema = self.stream.schema["properties"][name]
+        is_flattened = self._loader.flattens_objects and not self._stored_name(name)
+        parts = nested.leaves(schema) if is_flattened else [((), schema)]
+        return {
+            path: Column(stored, self._types[stored], values.kind_of(part))
+            for path, part in parts
+            if (stored := self._stored_name("__".join((name, *path))))
+        }
+
+    def _columns_of(self, names: Iterable[str]) -> list[Column]:
+        return [column for name in names for column in self._columns[name].values()]
 
     def _live(self) -> LiveRows:
-        if deleted_at := self._stored_name(DELETED_AT):
-            return LiveRows(deleted_at=deleted_at)
-        # With record metadata off, the share's own flag is the only mark left.
-        flag = tombstone_flag(self._spec, self.stream)
-        return LiveRows(deleted_flag=flag and self._stored_name(flag))
+        live = LiveRows.of(self._spec, self.stream, self.database.load_method, self._stored_name)
+        # The share's own flag is compared like any column, unless it is the only mark left.
+        return replace(live, deleted_flag=None) if live.deleted_at else live

@@ -1,6 +1,6 @@
 """One spelling for each value, whether it comes from the share or from a database.
 
-A database is read as text, so that a value of the wrong type is a difference and not a crash.
+Values are compared as text, so that a value of the wrong type is a difference and not a crash.
 """
 
 import json
@@ -33,7 +33,7 @@ class Kind(Enum):
 
 
 def kind_of(schema: Mapping[str, Any]) -> Kind:
-    """Go by a column's JSON Schema, as a target does."""
+    """Tell a column's kind from its JSON Schema, as a target does."""
     declared = schema.get("type", ())
     types = {declared} if isinstance(declared, str) else set(declared)
     if types & {"object", "array"}:
@@ -47,17 +47,18 @@ def from_share(values: pa.Array, kind: Kind) -> pa.Array:
     if kind is Kind.JSON:
         return from_database(column_text(values).texts, kind)
     if values.type == pa.json_():
-        values = _each_distinct(values.storage, _unquoted)
-    if kind is Kind.TIMESTAMP:
-        if not pa.types.is_timestamp(values.type):
-            return _each_distinct(values, _respelled_timestamp)
+        values = each_distinct(values.storage, _unquoted)
+    if kind is Kind.TIMESTAMP and not pa.types.is_timestamp(values.type):
+        return each_distinct(values, respelled_timestamp)
+    return from_database(values, kind)
+
+
+def from_database(values: pa.Array, kind: Kind) -> pa.Array:
+    """Spell a column that a reader gave, as text or in any plain Arrow type."""
+    if kind is Kind.TIMESTAMP and pa.types.is_timestamp(values.type):
         # Databases leave out the zeros that end a second's fraction.
-        return pc.ascii_rtrim(pc.ascii_rtrim(values.view(_TIMESTAMP).cast(pa.string()), "0"), ".")
-    return from_database(json_values(values).cast(pa.string()), kind)
-
-
-def from_database(texts: pa.Array, kind: Kind) -> pa.Array:
-    """Spell a column that a database gave as text."""
+        return pc.ascii_rtrim(pc.ascii_rtrim(values.cast(_TIMESTAMP).cast(pa.string()), "0"), ".")
+    texts = json_values(values).cast(pa.string())
     if kind is Kind.NUMBER:
         numbers = null_unless(pc.match_substring_regex(texts, _NUMBER), texts)
         # Adding zero turns -0.0, which PostgreSQL's numeric lacks, into 0.0.
@@ -66,7 +67,7 @@ def from_database(texts: pa.Array, kind: Kind) -> pa.Array:
         trimmed = pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".")
         return pc.if_else(pc.match_substring(texts, "."), trimmed, texts)
     # No kernel reads JSON of any shape, and jsonb reorders members and respells numbers.
-    return _each_distinct(texts, _respelled_json) if kind is Kind.JSON else texts
+    return each_distinct(texts, _respelled_json) if kind is Kind.JSON else texts
 
 
 def lookup_text(keys: pa.Array, kind: Kind) -> pa.Array:
@@ -81,7 +82,7 @@ def to_share(texts: pa.Array, kind: Kind, sent: pa.DataType) -> pa.Array:
     """Undo `from_share` for a key column. What its type cannot hold becomes null."""
     if sent == pa.json_():
         texts = pc.replace_substring(texts, " ", "T") if kind is Kind.TIMESTAMP else texts
-        return _each_distinct(texts, json.dumps).cast(sent)
+        return each_distinct(texts, json.dumps).cast(sent)
     try:
         if pa.types.is_binary(sent):
             return pa.array([text and bytes.fromhex(text) for text in texts.to_pylist()], sent)
@@ -94,11 +95,13 @@ def to_share(texts: pa.Array, kind: Kind, sent: pa.DataType) -> pa.Array:
 
 
 def null_unless(keep: pa.Array, texts: pa.Array) -> pa.Array:
-    """Go by `take`, since pyarrow 23's `if_else` garbles a slice of a string array."""
+    """Replace the texts that are not kept with nulls."""
+    # By way of `take`, since pyarrow 23's `if_else` garbles a slice of a string array.
     return texts.take(pc.if_else(keep, pa.arange(0, len(texts)), None))
 
 
-def _each_distinct(texts: pa.Array, convert: Callable[[str], str | None]) -> pa.Array:
+def each_distinct(texts: pa.Array, convert: Callable[[str], str | None]) -> pa.Array:
+    """Convert a column of texts in Python, with one call for each distinct text."""
     encoded = texts.dictionary_encode()
     converted = [convert(text) for text in encoded.dictionary.to_pylist()]
     return pa.array(converted, pa.string()).take(encoded.indices)
@@ -108,7 +111,8 @@ def _unquoted(text: str) -> str:
     return str(json.loads(text)) if text.startswith('"') else text
 
 
-def _respelled_timestamp(text: str) -> str:
+def respelled_timestamp(text: str) -> str:
+    """Spell a time in UTC, as databases do. Any other text is returned as it is."""
     with suppress(ValueError):
         moment = parse_timestamp(text).replace(tzinfo=None)
         return moment.isoformat(" ", "microseconds").rstrip("0").rstrip(".")
@@ -116,7 +120,7 @@ def _respelled_timestamp(text: str) -> str:
 
 
 def _number(text: str) -> float | int:
-    """The type jsonb writes 1e22 as a whole number."""
+    """Parse a JSON number. A whole one becomes an integer, since jsonb writes 1e22 as one."""
     value = float(text)
     return int(Decimal(repr(value))) if math.isfinite(value) and value.is_integer() else value
 

@@ -63,7 +63,7 @@ def _fill(source: Source, job: TableJob, row: AuditRow) -> None:
     for count in fields(row):
         if count.type == int | None:
             setattr(row, count.name, counted.counts[count.name])
-    row.newest_stamp, row.count_sql = counted.newest_stamp, count_sql(job)
+    row.newest_stamp, row.count_sql = counted.newest_stamp, count_sql(job, source.settings)
     problems = []
     if row.tied_keys:
         problems.append(f"rows of the same row version share {row.tied_keys:,} of its values")

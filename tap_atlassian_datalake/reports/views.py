@@ -1,17 +1,22 @@
 """`--views`: SQL for the live rows of each table in the target."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from tap_atlassian_datalake.copy import loaders
+from tap_atlassian_datalake.copy.dialects import parquet_files
+from tap_atlassian_datalake.copy.live_rows import LiveRows
+from tap_atlassian_datalake.copy.url import DEFAULT_SCHEMA, load_method_of, loader_of, path_of
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
+from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.spec import DELETED_AT
+from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 
 logger = logging.getLogger(__name__)
-
-_LONGEST_POSTGRES_NAME_BYTES = 63
 
 
 @dataclass
@@ -21,49 +26,52 @@ class ViewRow(Row):
     sql: str | None = None
 
 
-def views(jobs: Sequence[Job]) -> Report:
-    """Write a view for each table that the streams load."""
-    rows = describe_streams(jobs, ViewRow, _fill)
+def views(jobs: Sequence[Job], settings: Settings) -> Report:
+    """Write a view for each table that the streams load, in the dialect of `copy_url`."""
+    rows = describe_streams(jobs, ViewRow, partial(_fill, settings))
     comments = "\n".join(f"-- {line}" for line in failures(rows).splitlines())
     return Report(rows, layout.sections(*(row.sql or "" for row in rows), comments))
 
 
-def count_sql(job: TableJob) -> str:
-    """Give the query that counts the live rows of the stream's first table."""
-    table, is_live = next(_live_tables(job))
-    return f"SELECT count(*) FROM {_quoted(table)} WHERE {is_live};"  # noqa: S608
+def count_sql(job: TableJob, settings: Settings) -> str:
+    """Give the query that counts the live rows of the stream's first table, on one line."""
+    query = _live_rows(settings, job.spec, job.spec.maps[0], "count(*)")
+    return re.sub(r"\n(?=WHERE |QUALIFY |ORDER BY )", " ", f"{query};")
 
 
-def _fill(job: TableJob, row: ViewRow) -> None:
-    statements = []
-    for table, is_live in _live_tables(job):
-        view = f"{table}_live"
-        if len(view.encode(errors="replace")) > _LONGEST_POSTGRES_NAME_BYTES:
-            logger.warning(
-                "PostgreSQL cuts the name %s to %d bytes. Give the stream a shorter `__alias__`.",
-                view,
-                _LONGEST_POSTGRES_NAME_BYTES,
-            )
-        statements.append(
-            f"CREATE OR REPLACE VIEW {_quoted(view)} AS\n"
-            f"SELECT * FROM {_quoted(table)}\n"
-            f"WHERE {is_live};"
+def _fill(settings: Settings, job: TableJob, row: ViewRow) -> None:
+    row.sql = layout.sections(*(_view(settings, job.spec, stream) for stream in job.spec.maps))
+
+
+def _view(settings: Settings, spec: StreamSpec, stream: MappedStream) -> str:
+    loader = loader_of(settings)
+    view = loader.table_name(f"{stream.alias}_live")
+    is_long = len(view.encode(errors="replace")) > loaders.LONGEST_POSTGRES_NAME_BYTES
+    if is_long and loader is loaders.POSTGRES:
+        logger.warning(
+            "PostgreSQL cuts the name %s to %d bytes. Give the stream a shorter `__alias__`.",
+            view,
+            loaders.LONGEST_POSTGRES_NAME_BYTES,
         )
-    row.sql = layout.sections(*statements)
+    return (
+        f"CREATE OR REPLACE VIEW {_sql_name(settings, view)}{loader.dialect.view_options} AS\n"
+        f"{_live_rows(settings, spec, stream, '*')};"
+    )
 
 
-def _live_tables(job: TableJob) -> Iterator[tuple[str, str]]:
-    """Yield each table that the stream loads, with the condition that its live rows meet."""
-    flag = job.spec.roles.tombstone_flag
-    for stream in job.spec.maps:
-        is_live = f"{_quoted(DELETED_AT)} IS NULL"
-        # A map may drop the flag or put something else in its place. It cannot drop the mark.
-        column = stream.schema["properties"].get(flag, {})
-        if flag and "boolean" in column.get("type", ()):
-            is_live += f" AND NOT COALESCE({_quoted(flag)}, FALSE)"
-        # Targets read what precedes a name's last hyphen as its schema.
-        yield stream.alias.rpartition("-")[2], is_live
+def _live_rows(settings: Settings, spec: StreamSpec, stream: MappedStream, select_list: str) -> str:
+    """Write a query of a table's live rows. With no connection, every column is taken to exist."""
+    loader = loader_of(settings)
+    table = loader.table_name(stream.alias)
+    if loader is loaders.PARQUET:
+        source = parquet_files(path_of(settings) / table)
+    else:
+        source = _sql_name(settings, table)
+    live = LiveRows.of(spec, stream, load_method_of(settings), loader.column_name)
+    return live.query(loader.dialect, select_list, source)
 
 
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
+def _sql_name(settings: Settings, name: str) -> str:
+    loader = loader_of(settings)
+    schema = loader.schema_name(settings.copy_schema or DEFAULT_SCHEMA)
+    return loader.dialect.identifier(*([schema] if loader.dialect.qualifies_views else []), name)

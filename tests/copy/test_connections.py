@@ -35,6 +35,12 @@ def refused(share, url):
         "postgresql://127.0.0.1:9/db?password=a&s3cr",
         "host=127.0.0.1 port=9 password=a s3cr",
         "duckdb://s3cr.duckdb",
+        "snowflake://user:s3cr/et@account/db",
+        "snowflake://user:a@s3cr@account/db",
+        "snowflake://account/db/schema?token=s3cr",
+        "snowflake://account/db?token=a&s3cr=et",
+        "bigquery://project/s3cr",
+        "bigquery://project?credentials_json=s3cr",
     ],
 )
 def test_malformed_url_is_refused_without_being_quoted(share, url):
@@ -131,17 +137,21 @@ def test_duckdb_file_that_is_being_written_is_refused(share, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("url", "module", "driver"),
+    ("url", "driver", "extra"),
     [
-        ("duckdb:///copy.duckdb", "duckdb", "duckdb"),
-        ("postgresql://127.0.0.1:9/db", "postgres", "adbc_driver_postgresql"),
+        ("duckdb:///copy.duckdb", "duckdb", "verify"),
+        ("parquet:///copy", "duckdb", "verify"),
+        ("postgresql://127.0.0.1:9/db", "adbc_driver_postgresql", "verify"),
+        ("snowflake://", "snowflake.connector", "snowflake"),
+        ("bigquery://", "google.auth", "bigquery"),
     ],
 )
-def test_missing_driver_names_the_extra(share, monkeypatch, url, module, driver):
-    monkeypatch.delitem(sys.modules, f"tap_atlassian_datalake.copy.readers.{module}", raising=False)
+def test_missing_driver_names_the_extra(share, monkeypatch, url, driver, extra):
+    for module in [name for name in sys.modules if ".copy.readers." in name]:
+        monkeypatch.delitem(sys.modules, module)
     monkeypatch.setitem(sys.modules, driver, None)
 
-    assert "tap-atlassian-datalake[verify]" in refused(share, url)
+    assert f"tap-atlassian-datalake[{extra}]" in refused(share, url)
 
 
 def test_repair_needs_verify(share):

@@ -6,7 +6,7 @@ import pytest
 from tap_atlassian_datalake.loader.target import TargetPostgresArrow
 from tests.copy.pipelines import found, numbers, tables_of, where
 from tests.e2e.tables import add_every_type
-from tests.support.rows import row
+from tests.support.rows import NOW, row
 
 # The same values by way of the SDK, which gives each as JSON text.
 BY_ROW = {"__source__": "every_type", "__filter__": "True", "Shout": "str(long).upper()"}
@@ -29,13 +29,21 @@ DAMAGE = {
 }
 
 
-def add_tables(share):
-    add_every_type(share)
+def add_tables(share, without=()):
+    add_every_type(share, without)
     nested = {
         "doubles": pa.list_(pa.float64()),
         "flags": pa.list_(pa.bool_()),
         "longs": pa.list_(pa.int64()),
         "names": pa.map_(pa.string(), pa.string()),
+        "details": pa.struct(
+            {
+                "total": pa.int64(),
+                "seen": pa.timestamp("us", "UTC"),
+                "tags": pa.list_(pa.string()),
+                "owner": pa.struct({"name": pa.string(), "score": pa.float64()}),
+            }
+        ),
     }
     awkward = row(
         1,
@@ -44,6 +52,7 @@ def add_tables(share):
         flags=[True, None],
         longs=[2**63 - 1],
         names=[("zz", 'é"\\\n'), ("aaa", ""), ("b", None)],
+        details={"total": 2**63 - 1, "seen": NOW, "owner": {"name": "12", "score": 2.0}},
     )
     share.add_table("Awkward", {"Mixed_Case": "double", **nested}).add_file([awkward])
 

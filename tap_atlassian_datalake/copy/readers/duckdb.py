@@ -1,5 +1,6 @@
 """Reads a copy that target-duckdb loaded."""
 
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from tap_atlassian_datalake.copy import loaders
 from tap_atlassian_datalake.copy.database import Batches, Column, Database
+from tap_atlassian_datalake.copy.values import Kind
 from tap_atlassian_datalake.delta.batch_sizes import MAX_BATCH_ROWS
 from tap_atlassian_datalake.errors import SettingsError, TableError, excerpt
 
@@ -25,18 +27,53 @@ _OPTIONS = {
 }
 
 
-class DuckDB(Database):
+class DuckDBEngine(Database):
+    """The queries of a reader that runs in DuckDB, whatever holds its tables."""
+
+    _parameter_rows = """(SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS parts)"""
+
+    def __init__(self, file: str | None) -> None:
+        self._connection = duckdb.connect(file or ":memory:", bool(file), {**_OPTIONS})
+        # Sorting an append-only table spills to disk, by default beside the file.
+        self._spill = tempfile.TemporaryDirectory()
+        folder = self._spill.name.replace("'", "''")
+        self._connection.execute(f"SET temp_directory = '{folder}'")
+
+    def close(self) -> None:
+        """Release any lock, and the temporary disk."""
+        self._connection.close()
+        self._spill.cleanup()
+
+    def _query(self, sql: str, parameter: str | None = None) -> Batches:
+        with reading():
+            result = self._connection.execute(sql, [] if parameter is None else [parameter])
+            yield from result.fetch_record_batch(MAX_BATCH_ROWS)
+
+    def _key_part(self, position: int, column: Column) -> str:
+        sql_type = "TIMESTAMP" if _is_time_as_text(column) else column.sql_type
+        return f"TRY_CAST(parts[{position + 1}] AS {sql_type})"
+
+    def _stored_key_part(self, stored: str, column: Column) -> str:
+        return f"TRY_CAST({stored} AS TIMESTAMP)" if _is_time_as_text(column) else stored
+
+    def _readable(self, column: Column) -> str:
+        name = self._quote(column.name)
+        if _is_time_as_text(column):
+            return f"COALESCE(TRY_CAST({name} AS TIMESTAMP)::VARCHAR, {name})"
+        return f"{name}::VARCHAR"
+
+
+class DuckDB(DuckDBEngine):
     """A DuckDB file, opened read-only."""
 
     loader = loaders.DUCKDB
-    _parameter_rows = """(SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS parts)"""
 
     def __init__(self, path: Path, schema: str) -> None:
         # As an absolute path, the name cannot be taken for one of DuckDB's special ones.
         file = str(path.absolute())
         self.address, self.schema = f"duckdb:///{file}", schema
         try:
-            self._connection = duckdb.connect(file, read_only=True, config={**_OPTIONS})
+            super().__init__(file)
             ((self._catalog,),) = self._connection.execute("SELECT current_database()").fetchall()
         except duckdb.Error as error:
             raise SettingsError(
@@ -46,35 +83,25 @@ class DuckDB(Database):
 
     def columns(self, table: str) -> Mapping[str, str]:
         """Give each column's SQL type by its name in lower case."""
-        with _reading():
+        with reading():
             return dict(self._connection.execute(_COLUMNS, [self.schema, table]).fetchall())
-
-    def close(self) -> None:
-        """Release the file's lock."""
-        self._connection.close()
-
-    def _query(self, sql: str, parameter: str | None = None) -> Batches:
-        with _reading():
-            result = self._connection.execute(sql, [] if parameter is None else [parameter])
-            yield from result.fetch_record_batch(MAX_BATCH_ROWS)
 
     def _source(self, table: str) -> str:
         # A file named after its schema makes a name of two parts ambiguous.
         return self._quote(self._catalog, self.schema, table)
 
-    def _key_part(self, position: int, column: Column) -> str:
-        return f"TRY_CAST(parts[{position + 1}] AS {column.sql_type})"
 
-    def _readable(self, column: Column) -> str:
-        return f"{self._quote(column.name)}::VARCHAR"
+def _is_time_as_text(column: Column) -> bool:
+    return column.kind is Kind.TIMESTAMP and column.sql_type == "VARCHAR"
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
+    """Turn DuckDB's errors into the failure of one table."""
     try:
         yield
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         raise TableError(
-            f"cannot read the copy ({excerpt(str(error))}). If its file is damaged, delete it and "
+            f"cannot read the copy ({excerpt(str(error))}). If a file is damaged, delete it and "
             "run with --full-refresh."
         ) from None
