@@ -110,6 +110,7 @@ plugins:
     - {name: lookback_minutes, kind: integer}
     - {name: max_sync_gap_days, kind: string}
     - {name: full_resync_days, kind: string}
+    - {name: resend_days, kind: string}
     - {name: workspace_ids, kind: array}
     - {name: emit_activate_version_messages, kind: boolean}
     - name: tombstone_activation
@@ -133,6 +134,7 @@ plugins:
     - {name: max_parallel_downloads, kind: integer}
     - {name: run_log, kind: boolean}
     - {name: summary_path}
+    - {name: check_copy, kind: boolean}
     - {name: copy_url, sensitive: true}
     - {name: copy_schema}
     - name: batch_config.encoding.format

@@ -90,6 +90,10 @@ settings:
   label: Full resync days
   name: full_resync_days
   value: 7
+- description: Send every row this often, whatever the ledger says.
+  kind: string
+  label: Resend days
+  name: resend_days
 - description: Keep only these sites, in tables that have `workspace_id`.
   kind: array
   label: Workspace IDs
@@ -192,6 +196,11 @@ settings:
   kind: string
   label: Summary path
   name: summary_path
+- description: Before each run, look up a sample of rows in the copy, and mend it if any are lost.
+  kind: boolean
+  label: Check copy
+  name: check_copy
+  value: false
 - description: The copy's address in PostgreSQL, DuckDB, Snowflake, BigQuery or a Parquet folder.
   kind: string
   label: Copy URL

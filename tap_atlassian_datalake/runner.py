@@ -3,13 +3,14 @@
 import logging
 import sys
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from singer_sdk import metrics
 from singer_sdk.singerlib import SchemaMessage
 
+from tap_atlassian_datalake.copy.check import CopyCheck
 from tap_atlassian_datalake.errors import (
     OutputError,
     Stopped,
@@ -31,7 +32,7 @@ from tap_atlassian_datalake.singer.state import StateWriter
 from tap_atlassian_datalake.sync.events import Event
 from tap_atlassian_datalake.sync.extract import extract
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
-from tap_atlassian_datalake.sync.plan import Mode, uses_ledger
+from tap_atlassian_datalake.sync.plan import Damage, Mode, uses_ledger
 from tap_atlassian_datalake.sync.prepare import (
     Decision,
     PreparedRead,
@@ -42,6 +43,7 @@ from tap_atlassian_datalake.sync.prepare import (
 from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 from tap_atlassian_datalake.sync.workspaces import require_real_workspaces
 
 logger = logging.getLogger(__name__)
@@ -64,7 +66,9 @@ class Runner:
 
     def sampling(self, rows: int | None) -> "Runner":
         """Give a runner for a test run, which removes nothing and leaves the ledger alone."""
-        settings = replace(self.source.settings, ledger_path=None, max_removal_percent=None)
+        settings = replace(
+            self.source.settings, ledger_path=None, max_removal_percent=None, check_copy=False
+        )
         source = replace(self.source, settings=settings) if rows else self.source
         return replace(self, source=source, sample=rows)
 
@@ -96,7 +100,11 @@ class Runner:
 
     def _sync_in_turn(self, jobs: Sequence[Job], stats: dict[str, Stats]) -> None:
         self._check_workspaces([job for job in jobs if isinstance(job, TableJob)])
-        decisions = [self._decide(job) if isinstance(job, TableJob) else job for job in jobs]
+        # The copy is checked before any SCHEMA, on which a loader creates what is missing.
+        with closing(CopyCheck(self.source, jobs)) as check:
+            decisions = [
+                self._decide(job, check) if isinstance(job, TableJob) else job for job in jobs
+            ]
         if not self.sample:
             self._write_opening_state([d for d in decisions if isinstance(d, Decision)])
         parallel = self.source.settings.max_parallel_api_calls
@@ -111,9 +119,24 @@ class Runner:
             raise
         self.state.flush()
 
-    def _decide(self, job: TableJob) -> Decision:
-        with working_on(job.name):
-            return decide_and_begin(self.source, job, open_tracker(self.source, job))
+    def _decide(self, job: TableJob, check: CopyCheck) -> Decision:
+        """Decide how a table is read, and again if the copy turns out to have lost something."""
+        with working_on(job.name), closing(open_tracker(self.source, job)) as tracker:
+            decision = decide_and_begin(self.source, job, tracker)
+            try:
+                damage = self._check_copy(decision, check)
+            except DamagedLedgerError as error:
+                tracker.discard(error)
+                return decide_and_begin(self.source, job, tracker)
+            return decide_and_begin(self.source, job, tracker, damage) if damage else decision
+
+    def _check_copy(self, decision: Decision, check: CopyCheck) -> Damage | None:
+        if not (self.source.settings.check_copy and (damage := check.find_damage(decision))):
+            return None
+        name, stats = decision.job.name, Stats()
+        logger.warning("%s: %s. This run mends it (`check_copy`).", name, damage.reason)
+        with showing_progress(name, stats, allow_bar=not is_terminal(sys.stdout)):
+            return check.repair(decision, damage, stats)
 
     def _write_opening_state(self, decisions: Sequence[Decision]) -> None:
         """Record every change of scope or ledger in one STATE, since each repeats all bookmarks."""
@@ -123,7 +146,7 @@ class Runner:
             start = decision.tracker.commit(plan.start)
             # With no key, an unfinished read becomes a whole one, so it must not begin early.
             may_begin = plan.mode is Mode.WHOLE or not job.spec.appends
-            if may_begin and start.needs_state_before_rows(job.saved):
+            if may_begin and (decision.damage or start.needs_state_before_rows(job.saved)):
                 changed[job.name] = start
         if changed:
             self.state.write(changed)

@@ -124,6 +124,12 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "full_resync_days": _setting(
         "number", "Full resync days", "Read each table whole this often.", exclusiveMinimum=0
     ),
+    "resend_days": _setting(
+        "number",
+        "Resend days",
+        "Send every row this often, whatever the ledger says.",
+        exclusiveMinimum=0,
+    ),
     "workspace_ids": _string_list_setting(
         "Workspace IDs", "Keep only these sites, in tables that have `workspace_id`."
     ),
@@ -215,6 +221,12 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "summary_path": _setting(
         "string", "Summary path", "A file to which each run writes its outcome as JSON."
     ),
+    "check_copy": _setting(
+        "boolean",
+        "Check copy",
+        "Before each run, look up a sample of rows in the copy, and mend it if any are lost.",
+        default=False,
+    ),
     "copy_url": _setting(
         "string",
         "Copy URL",
@@ -248,6 +260,7 @@ class Settings:
     lookback: timedelta
     max_sync_gap: timedelta
     full_resync: timedelta | None
+    resend: timedelta | None
     workspace_ids: tuple[str, ...]
     emit_activate_version_messages: bool
     # False if the setting above has its value only by default.
@@ -265,6 +278,7 @@ class Settings:
     max_parallel_downloads: int
     run_log: bool
     summary_path: str | None
+    check_copy: bool
     copy_url: str | None = field(repr=False)
     copy_schema: str | None
 
@@ -276,8 +290,13 @@ class Settings:
         _require_one_source(values)
         if values["target_load_method"] == "overwrite":
             # The target keeps nothing from one run to the next, so there is nothing to track.
-            values |= {"ledger_path": None, "emit_activate_version_messages": False}
-        resync_days, day = values["full_resync_days"], timedelta(days=1)
+            values |= {
+                "ledger_path": None,
+                "emit_activate_version_messages": False,
+                "check_copy": False,
+            }
+        resync_days, resend_days = values["full_resync_days"], values["resend_days"]
+        day = timedelta(days=1)
         return cls(
             profile_path=values["profile_path"],
             profile=values["profile"],
@@ -289,6 +308,7 @@ class Settings:
             lookback=_capped_timedelta(values["lookback_minutes"], timedelta(minutes=1)),
             max_sync_gap=_capped_timedelta(values["max_sync_gap_days"], day),
             full_resync=None if resync_days is None else _capped_timedelta(resync_days, day),
+            resend=None if resend_days is None else _capped_timedelta(resend_days, day),
             workspace_ids=tuple(sorted(set(_trimmed(values["workspace_ids"])))),
             emit_activate_version_messages=values["emit_activate_version_messages"],
             activation_is_chosen="emit_activate_version_messages" in config,
@@ -307,6 +327,7 @@ class Settings:
             max_parallel_downloads=int(values["max_parallel_downloads"]),
             run_log=values["run_log"],
             summary_path=values["summary_path"],
+            check_copy=values["check_copy"],
             copy_url=values["copy_url"],
             copy_schema=values["copy_schema"],
         )

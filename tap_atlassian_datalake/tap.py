@@ -47,7 +47,7 @@ from tap_atlassian_datalake.singer.jobs import (
     warn_of_departed_tables,
 )
 from tap_atlassian_datalake.singer.output import Output
-from tap_atlassian_datalake.singer.schema_changes import checked_schema
+from tap_atlassian_datalake.singer.schema_changes import checked_keys, checked_schema
 from tap_atlassian_datalake.singer.state import StateWriter
 from tap_atlassian_datalake.singer.stream import RunStream, TableStream
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
@@ -162,6 +162,7 @@ class TapAtlassianDatalake(Tap):
         if self.settings.run_log:
             aliases = [m.alias for job in jobs if isinstance(job, TableJob) for m in job.spec.maps]
             run_stream.require_free_name([*self.tables, *aliases])
+        jobs = [checked_keys(job, self.settings) for job in jobs]
         return [checked_schema(job, self.settings.on_type_change) for job in jobs]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""One table of the copy against the rows that the share would send it."""
+"""Compares one table of the copy with the rows that the share would send to it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,14 +13,18 @@ from tap_atlassian_datalake.copy.differences import Differences, RowHashes
 from tap_atlassian_datalake.copy.key_file import KeyFile
 from tap_atlassian_datalake.copy.pending import NextRun
 from tap_atlassian_datalake.copy.table import CopyTable
-from tap_atlassian_datalake.sync.spec import DELETED_AT
+from tap_atlassian_datalake.sync.hashing import Mask
+from tap_atlassian_datalake.sync.spec import DELETED_AT, FILTERED
 
 
 class Comparison:
-    """It holds temporary disk until it is closed."""
+    """Collects the rows of both sides on temporary disk, and then finds the differences."""
 
-    def __init__(self, table: CopyTable, next_run: NextRun, *, is_shared: bool) -> None:
-        """A table `is_shared` if another stream loads it too, whose rows are not extra."""
+    def __init__(self, table: CopyTable, next_run: NextRun | None, *, is_shared: bool) -> None:
+        """With no `next_run`, no difference is pending.
+
+        A table `is_shared` if another stream or job loads it too, whose rows are not extra.
+        """
         self.table, self.next_run, self.is_shared = table, next_run, is_shared
         self._alias, self._key = table.stream.alias, list(table.stream.key)
         self._hashes = RowHashes(self._key, list(table.kinds))
@@ -29,36 +33,41 @@ class Comparison:
         self.found = Differences()
 
     def close(self) -> None:
-        """Give back the disk."""
-        for each in (self._hashes, self._share_keys, self._copy_keys):
-            each.close()
+        """Free the temporary disk."""
+        for store in (self._hashes, self._share_keys, self._copy_keys):
+            store.close()
 
     def add_share(self, mapped: pa.RecordBatch, *, is_new: bool, optional: bool) -> None:
-        """Take rows as they would be sent."""
-        self._hashes.log(
-            self.table.spelled(mapped),
-            self._share_keys.rows,
-            deleted=np.asarray(mapped[DELETED_AT].is_valid()),
-            # The runs so far would have made the table, so its absence is never the share's news.
-            pending=is_new and self.table.exists and self.next_run.sends(self._alias, mapped),
-            optional=optional,
-        )
+        """Add rows as they would be sent. `is_new` if the next run's increment reads them."""
+        marks: dict[str, Mask] = {"deleted": np.asarray(mapped[DELETED_AT].is_valid())}
+        if FILTERED in mapped.schema.names:
+            marks["filtered"] = np.asarray(mapped[FILTERED])
+        # The runs so far would have made the table, so its absence is never pending.
+        if is_new and self.next_run and self.table.exists:
+            marks["pending"] = self.next_run.sends(self._alias, mapped)
+            marks["was_sent"] = self.next_run.was_sent(self._alias, mapped)
+        spelled = self.table.spelled(mapped)
+        self._hashes.log(spelled, self._share_keys.rows, optional=optional, **marks)
         self._share_keys.add(mapped.select(self._key))
 
     def add_copy(self, stop: Event) -> None:
-        """Read the copy's rows."""
+        """Read the copy's rows, until `stop` is set."""
         with closing(self.table.live_rows()) as batches:
             for batch in takewhile(lambda _: not stop.is_set(), batches):
                 self._hashes.log(batch, self._copy_keys.rows, in_copy=True, optional=self.is_shared)
                 self._copy_keys.add(batch.select(self._key))
 
     def finish(self) -> None:
-        """Compare the sides."""
-        found = self.found = self._hashes.differences()
+        """Compare the sides, and put the result in `found`."""
+        next_run = self.next_run
+        was_emptied = bool(next_run and next_run.expects_rows and not self._copy_keys.rows)
+        found = self.found = self._hashes.differences(allows_pending=not was_emptied)
+        if next_run is None:
+            return
         activates = self.table.database.activates
         for positions, spelled in self._copy_keys.at(found.extra):
             keys, can_be_sent = self.table.as_sent(spelled)
-            leaves = self.next_run.deletes(self._alias, keys, target_activates=activates)
+            leaves = next_run.deletes(self._alias, keys, target_activates=activates)
             found.pending += int(leaves.sum())
             found.extra -= BitMap64(positions[can_be_sent][leaves].tolist())
 
@@ -72,8 +81,14 @@ class Comparison:
         }
 
     def keys_to_repair(self) -> Iterator[pa.RecordBatch]:
-        """Give every wrong key that the tap could send, as it would."""
-        yield from (
-            keys for _, keys in self._share_keys.at(self.found.missing | self.found.different)
-        )
-        yield from (self.table.as_sent(keys)[0] for _, keys in self._copy_keys.at(self.found.extra))
+        """Yield every wrong key that the tap could send, in the types in which it would."""
+        yield from self.missing_or_different_keys()
+        yield from self.extra_keys()
+
+    def missing_or_different_keys(self) -> Iterator[pa.RecordBatch]:
+        """Yield the keys of the share's rows that the copy does not have as they are."""
+        return (keys for _, keys in self._share_keys.at(self.found.missing | self.found.different))
+
+    def extra_keys(self) -> Iterator[pa.RecordBatch]:
+        """Yield the keys of the copy's extra rows, except those that the tap could not send."""
+        return (self.table.as_sent(keys)[0] for _, keys in self._copy_keys.at(self.found.extra))

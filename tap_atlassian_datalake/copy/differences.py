@@ -14,6 +14,8 @@ from pyroaring import BitMap64
 from tap_atlassian_datalake.sync.hashing import Mask, hash_rows
 from tap_atlassian_datalake.sync.spill import Records, RecordSpill
 
+_MARKS = ("in_copy", "deleted", "filtered", "pending", "was_sent", "optional")
+
 
 @dataclass
 class Differences:
@@ -31,7 +33,10 @@ class Differences:
 
 
 class RowHashes(RecordSpill):
-    """Both sides' rows. With no key, a row is its own key, and each repeat of it counts."""
+    """Logs the hashes of both sides' rows, and matches them.
+
+    With no key, a row is its own key, and each repeat of it counts.
+    """
 
     def __init__(self, key: Sequence[str], columns: Sequence[str]) -> None:
         super().__init__()
@@ -46,15 +51,18 @@ class RowHashes(RecordSpill):
                 ("position", "u8"),
                 # `content` decides whether rows differ. These only name the columns.
                 ("cells", "u2", (len(columns),)),
-                *((name, "?") for name in ("in_copy", "deleted", "pending", "optional")),
+                *((name, "?") for name in _MARKS),
             ]
         )
 
     def log(self, spelled: pa.RecordBatch, first_position: int, **marks: Mask | bool) -> None:
         """Note rows and their marks, from any thread.
 
-        `in_copy` gives the side, and `deleted` a tombstone. A difference is not counted as one
-        if its row is `pending`, and not at all if it is `optional`.
+        - `in_copy` gives the side.
+        - `deleted` is a tombstone, and `filtered` one that stands for a row which a filter refused.
+        - `pending` says that the next run sends the row, so a difference is not damage.
+        - `was_sent` says that the key was live in the target, so its absence is damage even then.
+        - `optional` says that the row need not be on the other side.
         """
         records = np.zeros(spelled.num_rows, self._record)
         keys = [spelled.column(at) for at in self._key] or spelled.columns
@@ -68,16 +76,18 @@ class RowHashes(RecordSpill):
         with self._lock:
             self.add(records)
 
-    def differences(self) -> Differences:
+    def differences(self, *, allows_pending: bool) -> Differences:
         """Compare the sides. Of the share's rows that have one key, the last logged counts."""
         found = Differences()
         for part in filter(len, self.parts()):
             order = np.lexsort([part[name] for name in ("position", "in_copy", "check", "hash")])
-            self._compare(part.take(order), found)
+            rows = part.take(order)
+            rows["pending"] &= allows_pending
+            self._compare(rows, found)
         return found
 
     def _compare(self, rows: Records, found: Differences) -> None:
-        """Pair off each key's rows, which come the share's first."""
+        """Match rows that are sorted by key, with the share's before the copy's."""
         hashes, checks, in_copy = rows["hash"], rows["check"], rows["in_copy"]
         continues = np.append(False, (hashes[1:] == hashes[:-1]) & (checks[1:] == checks[:-1]))
         starts, group = np.flatnonzero(~continues), np.cumsum(~continues) - 1
@@ -94,12 +104,14 @@ class RowHashes(RecordSpill):
         expected = live & ~rows["optional"]
         missing = expected & (rank(expected) >= in_group(in_copy))
         unmatched = in_copy & (rank(in_copy) >= in_group(live))
-        # A key that the share has deleted is never optional.
-        extra = unmatched & ~(rows["optional"] & (in_group(~in_copy) == 0))
+        # A key that the share has deleted is never optional. A filtered one may be another job's.
+        extra = unmatched & ~(rows["optional"] & (in_group(~(in_copy | rows["filtered"])) == 0))
         different = expected & ~missing & (rows["content"] != np.roll(rows["content"], -1))
         different &= bool(self._key)
         repeats = in_copy & (rank(in_copy) > 0) & bool(self._key)
-        pending = (in_group(rows["pending"]) > 0) & ~repeats
+        # Only a key's newest row counts: an older one always differs from what was sent.
+        pending = (in_group(rows["pending"] & ~superseded) > 0) & ~repeats
+        pending &= ~(missing & rows["was_sent"])
 
         found.copy_repeats_keys |= bool((repeats & extra).any())
         found.rows += int(expected.sum())

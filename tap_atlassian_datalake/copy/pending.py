@@ -38,6 +38,8 @@ class NextRun:
         decision = decide(source, job, self.tracker)
         self.plan = decision.plan
         self._knows_keys = decision.ledger_status not in {LedgerStatus.NONE, LedgerStatus.MISSING}
+        # With no ledger to say which keys were sent, only state's count shows an emptied copy.
+        self.expects_rows = not self._knows_keys and bool(job.saved.history.live_rows)
         self._spec, self._increment = job.spec, self.plan.increment
 
     def close(self) -> None:
@@ -64,6 +66,10 @@ class NextRun:
             return np.zeros(keys.num_rows, bool)
         if not self._knows_keys:
             return np.full(keys.num_rows, bool(self.plan.start.activation) and target_activates)
+        return self.was_sent(alias, keys)
+
+    def was_sent(self, alias: str, keys: pa.RecordBatch) -> Mask:
+        """Tell which keys the ledger has as live rows of the target."""
         try:
             return self.tracker.is_live_in_target(alias, keys)
         except DamagedLedgerError as error:

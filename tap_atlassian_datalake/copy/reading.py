@@ -1,8 +1,9 @@
-"""Reads a snapshot of the share and the copy's tables side by side."""
+"""Reads a snapshot of the share and the copy's tables side by side, into their comparisons."""
 
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from threading import Event
 
@@ -10,42 +11,62 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tap_atlassian_datalake.copy.comparison import Comparison
-from tap_atlassian_datalake.copy.pending import NextRun, stamped_from
+from tap_atlassian_datalake.copy.database import Database
+from tap_atlassian_datalake.copy.pending import stamped_from
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.duplicates import DuplicateCheck
+from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.scan import TableScan
 from tap_atlassian_datalake.sync.stats import Stats
 
 
-def read_both(
-    scan: TableScan,
-    comparisons: Sequence[Comparison],
-    next_run: NextRun,
-    start_date: datetime | None,
-    stats: Stats,
+def tables_with_several_streams(database: Database, jobs: Sequence[Job]) -> set[str]:
+    """Name the copy's tables that more than one stream loads."""
+    streams = (stream for job in jobs if isinstance(job, TableJob) for stream in job.spec.maps)
+    counts = Counter(database.table_for(stream.alias) for stream in streams)
+    return {table for table, count in counts.items() if count > 1}
+
+
+@contextmanager
+def compare(
+    scan: TableScan, comparisons: Sequence[Comparison], start_date: datetime | None, stats: Stats
+) -> Iterator[None]:
+    """Fill and finish the comparisons, and close them when the block ends.
+
+    Rows stamped before `start_date` may be in the copy or not.
+    """
+    with ExitStack() as stack:
+        for comparison in comparisons:
+            stack.enter_context(closing(comparison))
+        _read_both(scan, comparisons, start_date if scan.spec.cursor else None, stats)
+        for comparison in comparisons:
+            comparison.finish()
+        yield
+
+
+def _read_both(
+    scan: TableScan, comparisons: Sequence[Comparison], start_date: datetime | None, stats: Stats
 ) -> None:
-    """Fill the comparisons. Rows stamped before `start_date` may be in the copy or not."""
     stop = Event()
-    with ThreadPoolExecutor(1) as pool, closing(_as_sent_in_turn(scan, stats)) as share:
-        copy_reads = [pool.submit(each.add_copy, stop) for each in comparisons]
+    with ThreadPoolExecutor(1) as pool, closing(_rows_in_sending_order(scan, stats)) as share:
+        copy_reads = [pool.submit(comparison.add_copy, stop) for comparison in comparisons]
         try:
             for file, batch in share:
-                stamps = scan.rules.stamps(batch)
-                promised = stamped_from(start_date if scan.spec.cursor else None, stamps)
-                _add(scan, comparisons, batch, next_run.reads(file, stamps), promised)
+                for comparison in comparisons:
+                    _add_share(scan, comparison, file, batch, start_date)
                 # The rest of the share is not worth downloading if the copy cannot be read.
-                if any(each.done() and each.exception() for each in copy_reads):
+                if any(read.done() and read.exception() for read in copy_reads):
                     break
-            for each in copy_reads:
-                each.result()
+            for read in copy_reads:
+                read.result()
         finally:
             stop.set()
 
 
-def _as_sent_in_turn(
+def _rows_in_sending_order(
     scan: TableScan, stats: Stats
 ) -> Generator[tuple[SharedFile, pa.RecordBatch], None, None]:
-    """As in a sync, the last row of each key is its newest."""
+    """Yield the share's rows as a sync would send them: the last row of a key is its newest."""
     with closing(DuplicateCheck()) as duplicates:
         for file, parts in scan.read_planned(stats):
             for part in duplicates.watch(scan, file, parts):
@@ -54,24 +75,29 @@ def _as_sent_in_turn(
         yield from duplicates.rows_to_resend(scan)
 
 
-def _add(
+def _add_share(
     scan: TableScan,
-    comparisons: Sequence[Comparison],
+    comparison: Comparison,
+    file: SharedFile,
     batch: pa.RecordBatch,
-    new: pa.Array,
-    promised: pa.Array,
+    start_date: datetime | None,
 ) -> None:
-    """Split the rows by their marks first, since a map may drop any of them."""
-    batch = scan.rules.outgoing(batch)
+    """Map a batch and add it. It is split by its marks first, since a map may drop any row."""
+    stamps, stream, next_run = (
+        scan.rules.stamps(batch),
+        comparison.table.stream,
+        comparison.next_run,
+    )
+    promised = stamped_from(start_date, stamps)
+    new = next_run.reads(file, stamps) if next_run else pa.repeat(value=False, size=len(stamps))
     masks = {
         (False, False): pc.and_not(promised, new),
         (True, False): pc.and_(promised, new),
         (False, True): pc.invert(promised),
     }
+    batch = scan.rules.outgoing(batch)
     for (is_new, optional), mask in masks.items():
-        rows = batch.filter(mask) if mask.false_count else batch
-        for each in comparisons if rows.num_rows else ():
-            stream = each.table.stream
-            # Under another key, a row that is filtered out may share that of one that passes.
+        if mask.true_count:
+            rows = batch.filter(mask) if mask.false_count else batch
             mapped = stream.apply(rows, filtered_as_deleted=scan.filtered_at(stream))
-            each.add_share(mapped, is_new=is_new, optional=optional)
+            comparison.add_share(mapped, is_new=is_new, optional=optional)

@@ -2,9 +2,8 @@
 
 import json
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -16,7 +15,7 @@ import pyarrow as pa
 from tap_atlassian_datalake.copy.comparison import Comparison
 from tap_atlassian_datalake.copy.database import Database
 from tap_atlassian_datalake.copy.pending import NextRun
-from tap_atlassian_datalake.copy.reading import read_both
+from tap_atlassian_datalake.copy.reading import compare, tables_with_several_streams
 from tap_atlassian_datalake.copy.table import CopyTable
 from tap_atlassian_datalake.copy.url import connect
 from tap_atlassian_datalake.errors import SettingsError
@@ -100,8 +99,7 @@ class _Verifier:
         self, jobs: Sequence[Job], source: Source, database: Database, *, repair: bool
     ) -> None:
         self._source, self._database, self._repair = source, database, repair
-        streams = (each for job in jobs if isinstance(job, TableJob) for each in job.spec.maps)
-        self._streams_by_table = Counter(database.table_for(each.alias) for each in streams)
+        self._shared = tables_with_several_streams(database, jobs)
         self.rows: dict[str, list[VerifyRow]] = {}
 
     def fill(self, job: TableJob, _: VerifyRow) -> None:
@@ -111,19 +109,21 @@ class _Verifier:
 
     def _compare(self, job: TableJob, scan: TableScan) -> list[VerifyRow]:
         spec, settings, stats = scan.spec, self._source.settings, Stats()
-        with ExitStack() as stack, showing_progress(job.name, stats):
-            next_run = NextRun(self._source, replace(job, spec=spec))
-            stack.callback(next_run.close)
-            ignored, comparisons = settings.ledger_ignores if next_run.plan.has_ledger else (), []
-            for table in (CopyTable(self._database, spec, each, ignored) for each in spec.maps):
-                each = Comparison(table, next_run, is_shared=self._streams_by_table[table.name] > 1)
-                comparisons.append(stack.enter_context(closing(each)))
-            read_both(scan, comparisons, next_run, settings.start_date, stats)
-            return [self._row(spec, each) for each in comparisons]
+        next_run = NextRun(self._source, replace(job, spec=spec))
+        with closing(next_run), showing_progress(job.name, stats):
+            ignored = settings.ledger_ignores if next_run.plan.has_ledger else ()
+            has_other_job = (
+                next_run.tracker.has_other_job and not settings.emit_activate_version_messages
+            )
+            comparisons = [
+                Comparison(table, next_run, is_shared=has_other_job or table.name in self._shared)
+                for table in (CopyTable(self._database, spec, s, ignored) for s in spec.maps)
+            ]
+            with compare(scan, comparisons, settings.start_date, stats):
+                return [self._row(spec, comparison, next_run) for comparison in comparisons]
 
-    def _row(self, spec: StreamSpec, comparison: Comparison) -> VerifyRow:
-        comparison.finish()
-        table, found, next_run = comparison.table, comparison.found, comparison.next_run
+    def _row(self, spec: StreamSpec, comparison: Comparison, next_run: NextRun) -> VerifyRow:
+        table, found = comparison.table, comparison.found
         row = VerifyRow(
             spec.name,
             shared_table=str(spec.table),
@@ -155,12 +155,14 @@ class _Verifier:
                 advice = "With no ledger, only --full-refresh repairs it."
             row.error = f"the copy has {counts}. {advice}"
         bounded = bool(spec.cursor and self._source.settings.start_date)
-        row.notes = _caveats(row, comparison, has_start_date=bounded)
+        row.notes = _caveats(row, comparison, next_run, has_start_date=bounded)
         return row
 
 
-def _caveats(row: VerifyRow, comparison: Comparison, *, has_start_date: bool) -> list[str]:
-    next_run, table = comparison.next_run, comparison.table
+def _caveats(
+    row: VerifyRow, comparison: Comparison, next_run: NextRun, *, has_start_date: bool
+) -> list[str]:
+    table = comparison.table
     wrong = (row.missing or 0) + (row.extra or 0) + (row.different or 0)
     caveats = {
         "The table is not in the copy. Check `copy_url` and `copy_schema`": not table.exists,
@@ -172,7 +174,7 @@ def _caveats(row: VerifyRow, comparison: Comparison, *, has_start_date: bool) ->
         "The newest of several ledgers says what is pending. For another state's, pass --state": (
             wrong and next_run.is_ambiguous
         ),
-        "Several streams load the table, so a row that none of them has goes unnoticed": (
+        "Several streams or jobs load the table, so a row that none of them has goes unnoticed": (
             comparison.is_shared
         ),
         "Some extra rows have a key that the tap cannot send. Delete them yourself": (

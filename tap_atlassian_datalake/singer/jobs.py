@@ -8,8 +8,10 @@ from typing import Any
 from singer_sdk.singerlib import Catalog
 
 from tap_atlassian_datalake.errors import SettingsError, TableError
+from tap_atlassian_datalake.sharing.protocol import short_digest
 from tap_atlassian_datalake.singer.catalog import chosen_spec
 from tap_atlassian_datalake.singer.maps.build import build_maps, order_digest
+from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
 from tap_atlassian_datalake.singer.maps.masks import check_masks
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
@@ -38,7 +40,7 @@ def make_jobs(
         maps, digest = build_maps(config, spec)
         if maps:
             spec = replace(spec, maps=maps, map_digest=digest, map_order=order_digest(config, name))
-            jobs.append(TableJob(name, saved, spec))
+            jobs.append(TableJob(name, saved, _with_expression_digests(spec, config)))
     overwrites = config.get("target_load_method") == "overwrite"
     if config.get("emit_activate_version_messages", True) and not overwrites:
         _require_one_stream_per_table([job for job in jobs if isinstance(job, TableJob)])
@@ -75,6 +77,25 @@ def warn_of_departed_tables(
             "remove their bookmarks from the state.",
             ", ".join(departed),
         )
+
+
+def _with_expression_digests(spec: StreamSpec, config: Mapping[str, Any]) -> StreamSpec:
+    """Add digests of the expressions that decide which rows are sent, and under which keys."""
+
+    def digest(expressions: object) -> str:
+        reads_config = "config" in str(expressions)
+        return short_digest(expressions, config.get("stream_map_config") if reads_config else None)
+
+    filters, key_maps = {}, []
+    definitions = StreamDefinitions.of(config, spec.name).sent
+    for stream, definition in zip(spec.maps, definitions, strict=True):
+        if definition.conditions:
+            filters[stream.alias] = digest(sorted(definition.conditions))
+        if computed := {
+            name: stream.computed[name] for name in stream.key if name in stream.computed
+        }:
+            key_maps.append((stream.alias, digest(computed)))
+    return replace(spec, filters=filters, key_maps=tuple(key_maps))
 
 
 def _require_one_stream_per_table(jobs: Sequence[TableJob]) -> None:

@@ -1,4 +1,4 @@
-"""Sets a table's SCHEMA against what the target was sent before, and says what that means."""
+"""Compares a table's SCHEMA and key with what the target was sent before."""
 
 import logging
 from collections.abc import Iterator
@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from tap_atlassian_datalake.delta.schema import Array, primitive_types
 from tap_atlassian_datalake.errors import TableError
+from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.singer.json_schema import stream_schema
 from tap_atlassian_datalake.sync.bookmark import Bookmark, TargetColumn
 from tap_atlassian_datalake.sync.columns import column_types, target_columns
 from tap_atlassian_datalake.sync.job import FailedTable, Job
+from tap_atlassian_datalake.sync.plan import uses_ledger
 from tap_atlassian_datalake.sync.spec import StreamSpec, column_digest
 
 logger = logging.getLogger(__name__)
@@ -21,7 +23,7 @@ def checked_schema(job: Job, on_type_change: str) -> Job:
         return job
     spec, saved = job.spec, job.saved
     before = saved.columns or tuple(_retyped_since_format_1(spec, saved))
-    now = {(each.alias, each.name): each for each in target_columns(before, spec.maps)}
+    now = {(new.alias, new.name): new for new in target_columns(before, spec.maps)}
     changes = [
         f"`{old.name}` of {old.alias} from {old.type} to {new.type}"
         for old in before
@@ -51,14 +53,42 @@ def checked_schema(job: Job, on_type_change: str) -> Job:
     return job
 
 
+def checked_keys(job: Job, settings: Settings) -> Job:
+    """Fail a table whose map gives rows new keys, if nothing could remove them under the old."""
+    if isinstance(job, FailedTable) or not _has_new_key_values(job.spec, job.saved):
+        return job
+    has_start_date = settings.start_date and job.spec.cursor
+    can_remove = settings.emit_activate_version_messages or uses_ledger(job.spec, settings)
+    if settings.target_overwrites or (can_remove and not has_start_date):
+        return job
+    obstacle = "under `start_date`" if can_remove else "with no ledger and no activation"
+    error = TableError(
+        f"its stream map now computes the key otherwise, and {obstacle} the rows would also stay "
+        "in the target under their old keys. Drop the table in the target, and then run with "
+        "--full-refresh."
+    )
+    return FailedTable(job.name, job.saved, error)
+
+
+def _has_new_key_values(spec: StreamSpec, saved: Bookmark) -> bool:
+    if saved.scope is None:
+        return False
+    if saved.scope.key_maps is None:
+        # Older state has only the digest of the whole map.
+        return bool(spec.key_maps) and saved.scope.stream_map != spec.map_digest
+    old, new = dict(saved.scope.key_maps), dict(spec.key_maps)
+    loaded = {column.alias for column in saved.columns if column.sent}
+    return any(old.get(s.alias) != new.get(s.alias) for s in spec.maps if s.alias in loaded)
+
+
 def _retyped_since_format_1(spec: StreamSpec, saved: Bookmark) -> Iterator[TargetColumn]:
-    """State of format 1 holds only a digest of each column's name and type, so try each type."""
+    """Find retyped columns by trying each type, as state of format 1 has only their digests."""
     if saved.scope is None:
         return
     for field in spec.selected:
         if column_digest([field]) in saved.scope.columns:
             continue
-        kinds = (kind for each in primitive_types() for kind in (each, Array(each)))
+        kinds = (kind for plain in primitive_types() for kind in (plain, Array(plain)))
         for old in (replace(field, type=kind) for kind in kinds):
             if column_digest([old]) in saved.scope.columns:
                 _, kind = next(column_types(stream_schema([old], ())["properties"]))

@@ -31,6 +31,8 @@ class Scope:
     ledger_ignores: tuple[str, ...] = ()
     # Kept apart from `stream_map`, as older state has that digest without it.
     stream_map_order: str | None = None
+    # As `StreamSpec.key_maps`. None in state of formats 1 and 2.
+    key_maps: tuple[tuple[str, str], ...] | None = None
 
 
 class TargetColumn(NamedTuple):
@@ -81,6 +83,8 @@ class History:
     # When the last finished read, and the last finished whole read, began.
     synced_at: datetime | None = None
     whole_read_at: datetime | None = None
+    # When a read that sends every row last began, or else when the tap began to record that.
+    resent_at: datetime | None = None
     delta_version: int | None = None
     # A digest of a full-table stream's files. A view's can change while its Delta version stays.
     file_list: str | None = None

@@ -1,4 +1,4 @@
-"""The columns that a target has been sent, with their types. A target never alters one."""
+"""Lists the columns that a target has been sent, with their types, which it never alters."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def column_types(properties: Mapping[str, Any], prefix: str = "") -> Iterator[tu
 def target_columns(
     saved: Sequence[TargetColumn], streams: Sequence[MappedStream]
 ) -> tuple[TargetColumn, ...]:
-    """Give the columns of these streams, then those that the target keeps from earlier runs."""
+    """Give, sorted, these streams' columns and those that the target keeps from earlier runs."""
     sent = {
         (stream.alias, name): TargetColumn(stream.alias, name, kind, sent=True)
         for stream in streams
@@ -28,7 +28,7 @@ def target_columns(
         if name != DELETED_AT
     }
     kept = (old._replace(sent=False) for old in saved if (old.alias, old.name) not in sent)
-    return (*sent.values(), *kept)
+    return tuple(sorted((*sent.values(), *kept)))
 
 
 def _type_name(schema: Mapping[str, Any]) -> str:

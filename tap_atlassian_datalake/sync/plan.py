@@ -44,6 +44,19 @@ class LedgerStatus(Enum):
     NEEDS_RECOVERY = auto()
     # Keys are marked as in doubt, and a whole read must send or delete them.
     HAS_KEYS_IN_DOUBT = auto()
+    # A run with no state began to reload the target and failed, so any row may be gone.
+    RELOAD_FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Something that `check_copy` has found the copy to have lost. It calls for a whole read."""
+
+    reason: str
+    # Whether the ledger must hold no row back.
+    needs_every_row: bool = False
+    # Whether the copy must be compared with the share, to mark its wrong keys in the ledger.
+    needs_comparison: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,8 @@ class Plan:
     # The bookmark as the read begins. It names no ledger if the read must start a new one.
     start: Bookmark
     has_ledger: bool
+    # Whether the ledger is kept, but must hold no row back.
+    resends_every_row: bool
     # What the read sends because the share has changed: the rows stamped from `since` on, in files
     # other than `files`. A whole read sends more than that. None if nothing is known to be new.
     increment: Delivered | None
@@ -72,16 +87,30 @@ class Plan:
         return predicate_hint(column, self.lower_bound) if column and self.lower_bound else None
 
 
-def plan_read(
-    saved: Bookmark, spec: StreamSpec, settings: Settings, now: datetime, ledger: LedgerStatus
+def plan_read(  # noqa: PLR0913
+    saved: Bookmark,
+    spec: StreamSpec,
+    settings: Settings,
+    now: datetime,
+    ledger: LedgerStatus,
+    *,
+    damage: Damage | None = None,
 ) -> Plan:
     """Choose between a whole, an incremental and a resumed read, or skip the table."""
     has_ledger = ledger is not LedgerStatus.NONE
     if ledger in {LedgerStatus.NONE, LedgerStatus.MISSING}:
         saved = replace(saved, ledger=())
     scope = _scope(spec, settings, has_ledger=has_ledger)
+    columns = target_columns(saved.columns, spec.maps)
+    reason_to_resend = (
+        "a full refresh failed, or another pipeline has begun to use `ledger_path`"
+        if ledger is LedgerStatus.RELOAD_FAILED
+        else reasons.need_to_resend(saved, columns, settings, now)
+    )
     reason = (
-        reasons.change_of_scope(saved, scope, spec, settings)
+        (damage.reason if damage else None)
+        or reasons.change_of_scope(saved, scope, spec, settings)
+        or reason_to_resend
         or ("the target overwrites its tables" if settings.target_overwrites else None)
         or _reason_in_the_ledger(ledger, saved)
         or reasons.loss_of_track(saved, spec, settings, now)
@@ -102,6 +131,8 @@ def plan_read(
     else:
         mode, start = Mode.WHOLE, _start_of_whole_read(saved, scope, spec, settings, now)
         reason = "the stream is FULL_TABLE"
+    resends = bool(reason_to_resend or (damage and damage.needs_every_row))
+    sends_every_row = mode is Mode.WHOLE and (resends or not start.ledger)
     start = replace(
         start,
         cursor=Cursor(spec.cursor, start.cursor.value),
@@ -111,11 +142,13 @@ def plan_read(
             start.history,
             delta_version=spec.head.version,
             file_list=spec.file_list,
+            resent_at=now if sends_every_row else saved.history.resent_at or now,
             workspace_match=bool(scope.workspace_ids) or None,
         ),
-        columns=target_columns(saved.columns, spec.maps),
+        columns=columns,
     )
-    return Plan(mode, reason, scope, start, has_ledger, _increment(mode, saved, start, spec))
+    increment = _increment(mode, saved, start, spec)
+    return Plan(mode, reason, scope, start, has_ledger, resends and bool(start.ledger), increment)
 
 
 def uses_ledger(spec: StreamSpec, settings: Settings) -> bool:
@@ -140,6 +173,7 @@ def _scope(spec: StreamSpec, settings: Settings, *, has_ledger: bool) -> Scope:
         columns=frozenset(map(column_digest, spec.column_paths())),
         stream_map=spec.map_digest,
         stream_map_order=spec.map_order,
+        key_maps=spec.key_maps,
         start_date=settings.start_date if spec.cursor else None,
         workspace_ids=settings.workspace_ids if spec.roles.workspace else (),
         ledger_ignores=settings.ledger_ignores if has_ledger else (),

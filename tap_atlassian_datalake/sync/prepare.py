@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.sync.job import TableJob
 from tap_atlassian_datalake.sync.ledger import LedgerTracker
-from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read, uses_ledger
+from tap_atlassian_datalake.sync.plan import Damage, LedgerStatus, Plan, plan_read, uses_ledger
 from tap_atlassian_datalake.sync.scan import Source, TableScan, list_files, open_scan
 from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, NoLedger, Tracker
@@ -27,12 +27,20 @@ class Decision:
     job: TableJob
     tracker: Tracker
     ledger_status: LedgerStatus
+    damage: Damage | None
     plan: Plan
 
     def after_move(self, spec: StreamSpec) -> "Decision":
         """Plan again for a newer snapshot of the table."""
         source, job = self.source, replace(self.job, spec=spec)
-        plan = plan_read(job.saved, spec, source.settings, source.started_at, self.ledger_status)
+        plan = plan_read(
+            job.saved,
+            spec,
+            source.settings,
+            source.started_at,
+            self.ledger_status,
+            damage=self.damage,
+        )
         return replace(self, job=job, plan=plan)
 
 
@@ -54,21 +62,25 @@ def open_tracker(source: Source, job: TableJob) -> Tracker:
     return NoLedger()
 
 
-def decide(source: Source, job: TableJob, tracker: Tracker) -> Decision:
+def decide(
+    source: Source, job: TableJob, tracker: Tracker, damage: Damage | None = None
+) -> Decision:
     """Plan a job's next read from its state and its ledger's status. This writes nothing."""
     status = tracker.status
-    plan = plan_read(job.saved, job.spec, source.settings, source.started_at, status)
-    return Decision(source, job, tracker, status, plan)
+    plan = plan_read(job.saved, job.spec, source.settings, source.started_at, status, damage=damage)
+    return Decision(source, job, tracker, status, damage, plan)
 
 
-def decide_and_begin(source: Source, job: TableJob, tracker: Tracker) -> Decision:
+def decide_and_begin(
+    source: Source, job: TableJob, tracker: Tracker, damage: Damage | None = None
+) -> Decision:
     """Decide for a sync, and have the tracker begin. A damaged ledger is replaced by a new one."""
     try:
-        decision = decide(source, job, tracker)
+        decision = decide(source, job, tracker, damage)
         tracker.begin(decision.plan)
     except DamagedLedgerError as error:
         tracker.discard(error)
-        decision = decide(source, job, tracker)
+        decision = decide(source, job, tracker, damage)
         tracker.begin(decision.plan)
     return decision
 

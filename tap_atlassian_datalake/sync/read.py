@@ -31,7 +31,7 @@ class Read:
         # Only ever appended to or replaced, so a checkpoint can keep the list and its length.
         self._delivered = [file.digest for file in self._scan.files.delivered]
         self._new_tombstones = 0
-        self._has_sent_rows = False
+        self._has_read_rows = self._has_sent_rows = False
 
     def events(self) -> Iterator[Event]:
         """Send the files and the deletes, then activate and move the bookmark."""
@@ -58,6 +58,7 @@ class Read:
             self._scan, self._bookmark, self._new_tombstones
         )
         removals.warn_of_many_removals(self._scan.spec.name, counted)
+        self._warn_if_no_site_matched()
         yield from self._finish()
 
     def checkpoint(self, timing: Timing = Timing.WHEN_AFFORDABLE) -> Checkpoint:
@@ -100,6 +101,7 @@ class Read:
 
     def _map_and_count(self, parts: Iterable[Admitted]) -> Iterator[AliasRows]:
         for part in parts:
+            self._has_read_rows |= bool(part.batch.num_rows)
             self._new_tombstones += removals.count_new_tombstones(self._scan, part.batch)
             self._bookmark = advance.after_rows(self._bookmark, newest_stamp=part.newest)
             for mapped in self._map(part.batch):
@@ -154,6 +156,23 @@ class Read:
             logger.warning("%s: replaced %d values that were %s.", name, count, problem)
         self._bookmark = self._tracker.commit(done)
         yield self.checkpoint()
+
+    def _warn_if_no_site_matched(self) -> None:
+        """Warn of a table whose `workspace_id` may not be a site's id, as in Assets tables."""
+        scan, plan = self._scan, self._scan.plan
+        if (
+            plan.scope.workspace_ids
+            and plan.mode is Mode.WHOLE
+            and scan.files.listed
+            and not self._has_read_rows
+        ):
+            logger.warning(
+                "%s: the table has files, but no row%s has one of the `workspace_ids`, so none is "
+                "sent. If its `workspace_id` column has other values than your sites' ids, add "
+                "those to the setting.",
+                scan.spec.name,
+                " from `start_date` on" if plan.lower_bound else "",
+            )
 
     def _log_plan(self) -> None:
         scan, plan, stats = self._scan, self._scan.plan, self._stats

@@ -1,10 +1,11 @@
-"""Why an increment would leave the copy wrong, so that a table must be read whole."""
+"""Gives the reasons for which a table must be read whole, as an increment would not do."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.sync.bookmark import Bookmark, Scope
+from tap_atlassian_datalake.sync.bookmark import Bookmark, Scope, TargetColumn
 from tap_atlassian_datalake.sync.spec import StreamSpec, same_column_digests
 
 # Workers' clocks differ a little. A bookmark further ahead than this is wrong.
@@ -85,6 +86,20 @@ def loss_of_track(
         ),
     }
     return next((reason for reason, holds in causes.items() if holds), None)
+
+
+def need_to_resend(
+    saved: Bookmark, columns: Sequence[TargetColumn], settings: Settings, now: datetime
+) -> str | None:
+    """Say why even the rows that have not changed must be sent again."""
+    sent_before = {(old.alias, old.name) for old in saved.columns if old.sent}
+    # The user may have dropped the column while it was not sent.
+    if sent_before and any(c.sent and (c.alias, c.name) not in sent_before for c in columns):
+        return "the target gains a column"
+    age = now - (saved.history.resent_at or now)
+    if settings.resend and age > settings.resend and not saved.in_whole_read:
+        return "every row is sent again after `resend_days`"
+    return None
 
 
 def ledger_still_applies(saved: Bookmark, scope: Scope, settings: Settings) -> bool:

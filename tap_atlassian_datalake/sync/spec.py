@@ -1,7 +1,8 @@
 """One stream as a run must deliver it: its table, columns, key and cursor."""
 
+import dataclasses
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
@@ -102,6 +103,10 @@ class StreamSpec:
     address: str | None = None
     # A digest of a full table's files, once they have been listed.
     file_list: str | None = None
+    # For each alias that has a `__filter__`, a digest of that.
+    filters: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    # Each alias whose key a map computes, with a digest of the expressions.
+    key_maps: tuple[tuple[str, str], ...] = ()
 
     @property
     def target_key(self) -> tuple[str, ...]:

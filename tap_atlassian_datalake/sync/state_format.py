@@ -1,10 +1,10 @@
-"""Bookmarks as STATE holds them.
+"""Reads and writes bookmarks as STATE holds them.
 
 Every key is always written, and none is nested: Meltano merges the state of a full refresh into
 the old one, so a key that was left out would come back.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -21,8 +21,8 @@ from tap_atlassian_datalake.sync.bookmark import (
     UnfinishedRead,
 )
 
-# Format 2 only adds keys, so format 1 opens with those empty.
-STATE_FORMAT = 2
+# Each format adds keys, which are empty in older state. Format 3 also groups `target_columns`.
+STATE_FORMAT = 3
 _FORMAT_KEY = "state_format"
 # Targets store activation versions as 64-bit integers.
 _LARGEST_NUMBER = (1 << 63) - 2
@@ -52,9 +52,31 @@ def _digests(value: Any) -> frozenset[str]:
     return frozenset(_text(value).split())
 
 
+def _pairs(value: Any) -> tuple[tuple[str, ...], ...]:
+    pair = _checked(list, "a pair", lambda items: list(map(type, items)) == [str, str])
+    return tuple(tuple(pair(items)) for items in _checked(list, "a list")(value))
+
+
 def _columns(value: Any) -> tuple[TargetColumn, ...]:
-    column = _checked(list, "a column", lambda each: list(map(type, each)) == [str, str, str, bool])
-    return tuple(TargetColumn(*column(each)) for each in _checked(list, "a list")(value))
+    columns = []
+    for item in _checked(list, "a list")(value):
+        match item:
+            case [str(alias), str(kind), bool(sent), *names]:
+                columns += [TargetColumn(alias, _text(name), kind, sent) for name in names]
+            case [str(alias), str(name), str(kind), bool(sent)]:
+                # Format 2 has one item for each column.
+                columns.append(TargetColumn(alias, name, kind, sent))
+            case _:
+                raise ValueError("it is not a column")
+    return tuple(sorted(columns))
+
+
+def _grouped(columns: Iterable[TargetColumn]) -> list[list[Any]]:
+    """Write one item for all the columns of a type. Meltano keeps a copy of every run's state."""
+    groups: dict[tuple[str, str, bool], list[str]] = {}
+    for column in columns:
+        groups.setdefault((column.alias, column.type, column.sent), []).append(column.name)
+    return [[*group, *names] for group, names in groups.items()]
 
 
 class _Key(NamedTuple):
@@ -69,6 +91,7 @@ _KEYS = {
     "replication_key_value": _Key("cursor", "value", parse_timestamp),
     "synced_at": _Key("history", "synced_at", parse_timestamp),
     "whole_read_at": _Key("history", "whole_read_at", parse_timestamp),
+    "resent_at": _Key("history", "resent_at", parse_timestamp),
     "table_version": _Key("history", "delta_version", _number),
     "file_list": _Key("history", "file_list", _text),
     "live_rows": _Key("history", "live_rows", _number),
@@ -83,6 +106,7 @@ _KEYS = {
     "columns": _Key("scope", "columns", _digests),
     "stream_map": _Key("scope", "stream_map", _text),
     "stream_map_order": _Key("scope", "stream_map_order", _text),
+    "key_maps": _Key("scope", "key_maps", _pairs),
     "start_date": _Key("scope", "start_date", parse_timestamp),
     "workspace_ids": _Key("scope", "workspace_ids", _texts),
     "ledger_ignores": _Key("scope", "ledger_ignores", _texts),
@@ -105,6 +129,7 @@ def write_bookmark(bookmark: Bookmark) -> dict[str, Any]:
         part = getattr(bookmark, key.part) if key.part else bookmark
         absent = False if key.part == "activation" and key.parse is _flag else None
         entry[name] = absent if part is None else _written(getattr(part, key.field))
+    entry["target_columns"] = _grouped(bookmark.columns)
     return entry
 
 

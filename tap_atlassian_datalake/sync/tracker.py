@@ -15,6 +15,7 @@ from typing_extensions import override
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
+from tap_atlassian_datalake.sync.sample import Sample
 from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
 from tap_atlassian_datalake.sync.spec import FILTERED
 
@@ -81,7 +82,16 @@ class Tracker(ABC):
     def close(self) -> None:
         """Free memory and temporary disk. The tracker can still be used afterwards."""
 
-    # Reports call these.
+    # Reports and `check_copy` call these.
+
+    @property
+    @abstractmethod
+    def has_other_job(self) -> bool:
+        """Whether a job for other sites, another filter or another share uses the same folder."""
+
+    @abstractmethod
+    def sample(self, alias: str) -> Sample | None:
+        """After `begin`, choose keys to look up in the copy. None with no ledger."""
 
     @abstractmethod
     def stored_bookmarks(self) -> list[Bookmark]:
@@ -152,6 +162,15 @@ class NoLedger(Tracker):
     @override
     def close(self) -> None:
         pass
+
+    @property
+    @override
+    def has_other_job(self) -> bool:
+        return False
+
+    @override
+    def sample(self, alias: str) -> None:
+        return None
 
     @override
     def stored_bookmarks(self) -> list[Bookmark]:

@@ -190,3 +190,52 @@ def test_duckdb_copy_is_repaired_too(share, duckdb_pipeline, ledger):
 
     assert sent(duckdb_pipeline.run()) == [(1, False), (99, True)]
     assert found(duckdb_pipeline.verify()) == {}
+
+
+@pytest.mark.parametrize("has_state", [False, True], ids=["no state", "state"])
+def test_an_emptied_copy_is_missing_though_every_fingerprint_has_changed(
+    share, pipeline, has_state
+):
+    things = share.add_table("things", {"name": "string", "size": "long"})
+    things.add_file([row(n, size=n) for n in (1, 2, 3)])
+    pipeline.run()
+    fields = [field for field in things.schema["fields"] if field["name"] != "size"]
+    things.schema = things.schema | {"fields": fields}
+    pipeline.run()
+    pipeline.execute(f"DELETE FROM things {where(1, 2)}", "UPDATE things SET name = 'damaged'")
+
+    run = pipeline.verify("--repair", state=pipeline.target.state if has_state else None)
+
+    assert found(run) == {"missing": 2, "different": 1}
+    pipeline.run()
+    assert found(pipeline.verify()) == {}
+
+
+def test_a_lost_row_is_missing_even_if_the_share_has_changed_it(share, pipeline):
+    things = add_things(share)
+    pipeline.run()
+    things.put(1, name="edited")
+    pipeline.execute(f"DELETE FROM things {where(1)}")
+
+    assert found(pipeline.verify()) == {"missing": 1}
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM things", "UPDATE things SET name = 'damaged'"])
+def test_an_older_row_version_does_not_make_its_key_pending(share, pipeline, damage):
+    things = share.add_table()
+    things.add_file([row(1, name="old"), row(1, version=2, name="new")])
+    pipeline.run()
+    things.compact()
+    pipeline.execute(damage)
+
+    assert set(found(pipeline.verify())) in ({"missing"}, {"different"})
+
+
+def test_with_no_ledger_an_emptied_copy_is_not_pending(share, pipeline):
+    enhanced = add_enhanced(share, "1", "2")
+    del pipeline.settings["ledger_path"]
+    pipeline.run()
+    rebuild_enhanced(enhanced, "1", "2", status="Done")
+    pipeline.execute(f"TRUNCATE {ENHANCED}")
+
+    assert found(pipeline.verify(state=pipeline.target.state), ENHANCED) == {"missing": 2}

@@ -9,7 +9,9 @@ from unittest import mock
 
 import polars as pl
 import pytest
+from fsspec.implementations.local import LocalFileOpener, LocalFileSystem
 
+from tap_atlassian_datalake.singer import state
 from tap_atlassian_datalake.sync.ledger import entries, merge, siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.ledger.segments import segments_in
@@ -20,8 +22,6 @@ from tests.support.logs import logged
 from tests.support.tables import row
 from tests.support.target import Target
 from tests.sync.job import ENHANCED, issues, sent
-
-FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 def lose_state(job, **options):
@@ -35,7 +35,7 @@ def test_edits_that_lost_their_state_and_were_undone_are_undone(job, enhanced, f
     lose_state(job, full_refresh=full_refresh)
     enhanced.overwrite(issues(1, 2, 3))
 
-    assert changes(job.sync()) == (["2", "3"], ["4"])
+    assert changes(job.sync()) == (["1", "2", "3"][not full_refresh :], ["4"])
     job.assert_exact(enhanced, ENHANCED)
 
 
@@ -287,18 +287,20 @@ def polars_hashes_as_it_did(fixture):
     return stored.select("key_0", "key_1").hash_rows().to_list() == stored["hash"].to_list()
 
 
-def test_a_ledger_of_format_1_opens_whole(job, table, folder):
-    """The fixture is as a release wrote it, and is never made again."""
-    shutil.copytree(FORMAT_1 / "ledger", folder)
+@pytest.mark.parametrize("fixture", ["format_1", "format_2"])
+def test_a_stored_ledger_opens_whole(job, table, folder, fixture):
+    """Each fixture is as a release wrote it, and is never made again."""
+    fixture = Path(__file__).with_name(fixture)
+    shutil.copytree(fixture / "ledger", folder)
     job.target.load(job.tap(ledger_path=None), keep_state=False)
-    job.target.state = json.loads((FORMAT_1 / "state.json").read_text())
+    job.target.state = json.loads((fixture / "state.json").read_text())
     table.remove(2)
     table.add_file([row(4)])
 
     run = job.sync(full_resync_days=1e-9)
 
     # Under a release of polars that hashes otherwise, the keys still serve for the delete.
-    assert sent(run) == ([2, 4] if polars_hashes_as_it_did(FORMAT_1) else [1, 2, 3, 4])
+    assert sent(run) == ([2, 4] if polars_hashes_as_it_did(fixture) else [1, 2, 3, 4])
     assert job.held() == [1, 3, 4]
 
 
@@ -324,14 +326,75 @@ def test_rows_sent_under_state_from_before_a_full_refresh_are_sent_again(job, en
     job.assert_exact(enhanced, ENHANCED)
 
 
-@pytest.mark.parametrize("outage", [TimeoutError, PermissionError, RuntimeError])
-def test_an_outage_fails_the_run_and_keeps_the_ledger(job, enhanced, monkeypatch, outage):
+@pytest.mark.parametrize(
+    "call", [(LocalFileSystem, "_open"), (LocalFileOpener, "read")], ids=["open", "read"]
+)
+@pytest.mark.parametrize(
+    "outage",
+    # s3fs raises the last for a bare 400, which is how S3 answers HEAD if a token has expired.
+    [
+        TimeoutError,
+        RuntimeError,
+        ValueError,
+        OSError("no number"),
+        OSError(errno.EINVAL, "Bad Request"),
+    ],
+    ids=repr,
+)
+def test_an_outage_fails_the_run_and_keeps_the_ledger(job, enhanced, monkeypatch, outage, call):
     job.sync()
     enhanced.remove("3")
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "open", mock.Mock(side_effect=outage))
+        patch.setattr(*call, mock.Mock(side_effect=outage))
         assert "cannot read the ledger" in logged(job.run(), "ERROR")
     assert changes(job.sync()) == ([], ["3"])
+
+
+@pytest.mark.parametrize("depth", [1, 2], ids=["the stream's folder", "the ledger's folder"])
+def test_a_folder_that_cannot_be_listed_fails_the_run(job, enhanced, folder, monkeypatch, depth):
+    job.sync()
+    enhanced.remove("3")
+    list_folder = LocalFileSystem.ls
+
+    def refuse(files, path, **options):
+        if Path(path).parents[depth - 1] == folder:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return list_folder(files, path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "ls", refuse)
+        run = job.run()
+
+    assert (run.exit_code, run.records()) == (1, [])
+    assert "cannot list the ledger" in logged(run, "ERROR")
+    assert changes(job.sync()) == ([], ["3"])
+
+
+def test_a_lost_ledger_costs_no_more_state_messages_than_a_first_run(
+    job, share, folder, monkeypatch
+):
+    monkeypatch.setattr(state, "_ALLOWANCE_BYTES", 0)
+    for n in range(12):
+        share.add_table(f"table_{n}").put(1)
+    first = len(job.sync().of_type("STATE"))
+    shutil.rmtree(folder)
+    assert len(job.sync().of_type("STATE")) <= first <= 3
+
+
+def test_a_replaced_ledger_is_removed_after_a_week_and_another_pipelines_is_not(
+    new_job, enhanced, folder, share
+):
+    job, other = new_job(), new_job()
+    other.sync()
+    for _ in range(3):
+        job.sync(full_refresh=True)
+        job.sync()
+    for expected in (4, 2):
+        share.clock.advance(days=5)
+        other.sync()
+        job.sync()
+        assert len(list((folder / ENHANCED).iterdir())) == expected
+    assert not other.sync().records()
 
 
 def test_a_whole_read_that_resumed_in_its_run_is_not_repeated(job, table, share):

@@ -295,7 +295,7 @@ class History(RuleBasedStateMachine):
         after = {stream: self.view(stream) for stream in before}
 
         if not (trouble.fault or trouble.interference or trouble.killed):
-            assert run.exit_code == 0 or self.lacks_a_site(before.values()), run.stderr
+            assert run.exit_code == 0 or self.may_fail(run, before.values()), run.stderr
         assert "Traceback" not in run.stderr, run.stderr
         exact = run.exit_code == 0 and len(received) == len(run.messages)
         assert not (self.settings["workspace_ids"] == ["a-typo"] and run.messages)
@@ -356,10 +356,7 @@ class History(RuleBasedStateMachine):
         if during := trouble.interference:
             storage = faults.storage_of(self.site.tables[during.stream])
             share.before(storage, interfere, nth=during.nth)
-        settings = {name: value for name, value in self.settings.items() if name != "catalog"}
-        run = run_tap_inline(
-            self.config | settings, state=state, catalog=self.catalog, now=self.site.clock.now
-        )
+        run = self.tap(state=state)
         with lock:
             running = False
         share.clear_faults()
@@ -368,6 +365,16 @@ class History(RuleBasedStateMachine):
             if thread.name == read_ahead.__name__:
                 thread.join()
         return run
+
+    def tap(self, *flags, state=None):
+        settings = {name: value for name, value in self.settings.items() if name != "catalog"}
+        return run_tap_inline(
+            self.config | settings,
+            *flags,
+            state=state,
+            catalog=self.catalog,
+            now=self.site.clock.now,
+        )
 
     def interfere(self, trouble):
         may_fail = trouble.fault or trouble.messages_lost or trouble.states_lost
@@ -440,6 +447,10 @@ class History(RuleBasedStateMachine):
     def may_linger(self):
         """Keys that nothing remembers, so that their rows stay when they leave the share."""
         return set()
+
+    def may_fail(self, run, views):
+        """Whether a run that met no trouble may exit non-zero."""
+        return self.lacks_a_site(views)
 
     def lacks_a_site(self, views):
         sites = {site for view in views for site, _ in view.stamps}

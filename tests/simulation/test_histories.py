@@ -13,9 +13,11 @@ from hypothesis.stateful import run_state_machine_as_test
 from tap_atlassian_datalake.sync import plan
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tests.simulation.machine import History
+from tests.simulation.two_jobs import TwoJobs
 from tests.simulation.with_ledger import LedgerHistory
+from tests.simulation.with_loaders import LoaderHistory
 
-HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "12"))
+HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "8"))
 STEPS = int(os.environ.get("SIMULATION_STEPS", "7"))
 SEED = int(os.environ.get("SIMULATION_SEED", "0"))
 SEEDS = range(SEED, SEED + int(os.environ.get("SIMULATION_SEEDS", "1")))
@@ -38,7 +40,11 @@ def simulate(machine, histories, with_seed=0):
 
 
 @pytest.mark.parametrize("with_seed", SEEDS)
-@pytest.mark.parametrize("machine", [History, LedgerHistory], ids=["plain", "ledger"])
+@pytest.mark.parametrize(
+    "machine",
+    [History, LedgerHistory, LoaderHistory, TwoJobs],
+    ids=["plain", "ledger", "loaders", "two_jobs"],
+)
 def test_the_copy_is_exact_after_any_history(machine, with_seed):
     histories = math.ceil(HISTORIES / len(SEEDS))
     History.counts.clear()

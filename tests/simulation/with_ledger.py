@@ -1,5 +1,6 @@
 """The same histories with a ledger, and what may happen to that."""
 
+import copy
 import os
 import shutil
 import signal
@@ -17,11 +18,19 @@ from tap_atlassian_datalake.atlassian import BOOKKEEPING_COLUMNS
 from tap_atlassian_datalake.errors import Stopped
 from tap_atlassian_datalake.sync.ledger import siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
+from tests.simulation.copy_reader import reading_from
 from tests.simulation.machine import History, changes, layouts, sometimes
+from tests.simulation.site import ENHANCED, THINGS
 from tests.simulation.troubles import Trouble
 from tests.support.process import run_tap_inline
 from tests.support.target import Target
 
+# Which messages a target has acted on when its load fails. The SDK's activates before it flushes.
+_FAILED_LOADS = {
+    "nothing": lambda message: message["type"] == "SCHEMA",
+    "the activation": lambda message: message["type"] in {"SCHEMA", "ACTIVATE_VERSION"},
+    "all but state": lambda message: message["type"] != "STATE",
+}
 _HARMS = ["delete", "delete a file", "truncate a file", "flip a byte", "restore"]
 
 
@@ -34,19 +43,42 @@ class LedgerHistory(History):
         self.forgotten = set()
         self.kill_at = None
         self.other_target = Target(honours_activation=False)
-        self.began_at = None
-        self.other_is_settled = True
+        # When each of the two states last ran, and whether the first's sites have changed.
+        self.ran_at = {}
+        self.has_new_scope = False
+        self.was_settled = self.other_is_settled = True
 
-    @initialize(layout=layouts, honours=st.booleans(), ignores=st.booleans())
-    def begin(self, layout, honours, ignores):
-        self.set_up(**layout)
+    @initialize(layout=layouts, honours=st.booleans(), ignores=st.booleans(), checks=st.booleans())
+    def begin(self, layout, honours, ignores, checks):
+        self.set_up_ledger(layout, ignores, checks)
         self.target.honours_activation = honours
+
+    def set_up_ledger(self, layout, ignores, checks):
+        self.set_up(**layout)
+        self.resources.enter_context(reading_from(lambda: self.target))
+        self.config["check_copy"] = checks
         self.ignored_columns = frozenset(BOOKKEEPING_COLUMNS if ignores else ())
         self.config["ledger_path"] = str(self.folder)
         self.config["ledger_ignores"] = list(self.ignored_columns)
 
+    def change_setting(self, setting):
+        sites = self.settings["workspace_ids"]
+        super().change_setting(setting)
+        self.has_new_scope |= sites != self.settings["workspace_ids"]
+
+    def sync(self, trouble=Trouble(), *, full_refresh=False, repairs=False):  # noqa: B008
+        """Only the ledger that state names knows the rows that were sent for other sites."""
+        if self.has_new_scope and (full_refresh or not self.saved(THINGS) or not self.was_settled):
+            self.forget()
+        run = super().sync(trouble, full_refresh=full_refresh, repairs=repairs)
+        if self.has_new_scope and not self.settled:
+            self.forget()
+        self.has_new_scope &= not self.settled
+        self.was_settled = self.settled
+        return run
+
     def run_tap(self, trouble, state):
-        self.note_idle_ledgers()
+        self.note_idle_ledgers("first")
         if self.folder.exists() and not self.backup.exists():
             shutil.copytree(self.folder, self.backup)
         left, self.kill_at, written = self.kill_at, None, []
@@ -91,6 +123,91 @@ class LedgerHistory(History):
         self.site.enhanced.overwrite(rows)
         self.change(later)
 
+    @rule(changes=changes, drops_tables=st.booleans(), loaded=st.sampled_from(list(_FAILED_LOADS)))
+    def full_refresh_fails_in_the_target(self, changes, drops_tables, loaded):
+        """The tap finishes, and the target then fails. The next ordinary run must mend the copy."""
+        self.sync()
+        self.change(changes)
+        self.site.clock.advance(seconds=1)
+        if not self.settled or (run := self.run_tap(Trouble(), state=None)).exit_code:
+            return
+        for stream in self.site.tables if drops_tables else ():
+            self.target.drop(stream)
+        self.target.load(list(filter(_FAILED_LOADS[loaded], run.messages)))
+        self.counts["failed full refreshes"] += 1
+        self.sync()
+
+    @rule(
+        stream=st.sampled_from([THINGS, THINGS, ENHANCED]),
+        damage=st.sampled_from(["drop", "empty", "delete a row", "edit a row", "restore", None]),
+        earlier=changes,
+        later=changes,
+        repairs=st.booleans(),
+    )
+    def damage_the_copy(self, stream, damage, earlier, later, repairs):
+        """`--verify` has no state. It must see the damage, and then it or `check_copy` mend it."""
+        self.sync()
+        backup = copy.deepcopy(self.target)
+        if self.settled and damage == "restore" and self.survives_a_restore:
+            self.change(earlier)
+            self.sync()
+        elif damage == "restore":
+            return
+        if not self.settled or self.stale or self.restored:
+            return
+        before = self.copy_of(stream)
+        self.apply_damage(stream, damage, backup)
+        self.change(later if damage else ())
+        self.counts[f"verified after: {damage}"] += 1
+        # A sample finds every lost row of so small a table, but only an edit of a recent row.
+        is_sampled = damage != "edit a row" and (damage != "restore" or self.ignored_columns)
+        repairs = repairs or not (self.config["check_copy"] and is_sampled)
+        self.verify(stream, before.keys() - self.copy_of(stream).keys(), damage, repairs)
+        self.sync()
+
+    @property
+    def survives_a_restore(self):
+        # Under `start_date` nothing removes the restored rows that have since left the share.
+        return (
+            self.can_remove(THINGS)
+            and not self.forgotten
+            and self.settings["workspace_ids"] is None
+        )
+
+    def apply_damage(self, stream, damage, backup):
+        rows = self.target.stored_rows(stream)
+        live = [key for key, row in rows.items() if row["_sdc_deleted_at"] is None]
+        if damage == "drop":
+            self.target.drop(stream)
+        elif damage == "empty":
+            rows.clear()
+        elif damage == "restore":
+            backup.state, self.target = self.target.state, backup
+        elif damage == "delete a row" and live:
+            del rows[live[0]]
+        elif damage == "edit a row" and live and "name" in (self.columns or ["name"]):
+            rows[live[0]]["name"] = "damaged"
+
+    def verify(self, stream, lost, damage, repairs):
+        self.site.clock.advance(seconds=1)
+        views = {name: self.view(name) for name in self.site.tables}
+        run = self.tap("--verify", "--json", *["--repair"] * repairs)
+        assert "Traceback" not in run.stderr, run.stderr
+        (report,) = (row for row in run.json["streams"] if row["stream"] == stream)
+        view = views[stream]
+        lost = {
+            k for k in self.wanted(lost & view.live.keys()) if self.admits(stream, view.stamps[k])
+        }
+        # With two pipelines in one folder, the newest ledger may be the other's.
+        if "second" not in self.ran_at and damage != "restore":
+            assert report["missing"] >= len(lost), f"--verify excused lost rows: {report}"
+        if (
+            damage is None
+            and self.copy_of(stream) == view.live
+            and not self.settings["workspace_ids"]
+        ):
+            assert report["error"] is None, f"--verify faults a sound copy: {report}"
+
     @rule(harm=st.sampled_from(_HARMS), which=st.integers(0, 99), where=st.integers(0, 9999))
     def harm_the_ledger(self, harm, which, where):
         files = sorted(self.folder.rglob("*.parquet"), key=lambda f: (f.parts[-3], f.name))
@@ -116,9 +233,13 @@ class LedgerHistory(History):
     def another_state_syncs(self, changes, state_is_lost):
         """It has a target of its own, and reads every table whole."""
         self.change(changes)
-        self.note_idle_ledgers()
+        self.note_idle_ledgers("second")
         target, now = self.other_target, self.site.clock.advance(seconds=1)
-        config = self.config | {"full_resync_days": 1e-9, "on_type_change": "warn"}
+        config = self.config | {
+            "full_resync_days": 1e-9,
+            "on_type_change": "warn",
+            "check_copy": False,
+        }
         target.load(
             run_tap_inline(config, state=target.state, now=now).ok(), keep_state=not state_is_lost
         )
@@ -131,12 +252,12 @@ class LedgerHistory(History):
             }
             assert held == live, f"the other copy of {stream} is wrong"
 
-    def note_idle_ledgers(self):
-        """One state removes the ledger of another that has not been used for long."""
-        self.began_at = self.began_at or self.site.clock.now
-        is_long = self.site.clock.now - self.began_at > timedelta(days=siblings.IDLE_DAYS - 1)
-        if is_long and self.other_target.live_rows("things"):
+    def note_idle_ledgers(self, state):
+        """One state may remove the ledger of another that has not been used for a week."""
+        now, idle = self.site.clock.now, timedelta(days=siblings.REPLACED_IDLE_DAYS - 1)
+        if any(now - at > idle for name, at in self.ran_at.items() if name != state):
             self.forget()
+        self.ran_at[state] = now
 
     def forget(self):
         for target in (self.target, self.other_target):

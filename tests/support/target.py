@@ -25,6 +25,10 @@ DEACTIVATED = "deactivated"
 """Stands in `_sdc_deleted_at` for the time at which an activation flagged the row."""
 
 
+def _older_or_none(row_version, activated):
+    return row_version is None or row_version < activated
+
+
 @dataclass
 class _Table:
     key: list
@@ -35,12 +39,25 @@ class _Table:
 class Target:
     """Keeps tables and `state` from one load to the next. Raises `ProtocolError` on a breach."""
 
-    def __init__(self, *, hard_delete=False, honours_activation=True):
-        """Like target-duckdb, one that ignores activation removes a row when it is marked."""
+    def __init__(
+        self,
+        *,
+        hard_delete=False,
+        honours_activation=True,
+        keeps_order=True,
+        removes=_older_or_none,
+    ):
+        """Like target-duckdb, one that ignores activation removes a row when it is marked.
+
+        Without `keeps_order`, the first of a key's rows in a load wins. `removes` says which
+        rows an activation removes.
+        """
+        self.keeps_order, self.removes = keeps_order, removes
         self.honours_activation = honours_activation
         self.hard_delete = hard_delete
         self.state = None
         self._tables = {}
+        self._loaded_keys = set()
 
     def load(self, output, *, merge_state=False, keep_state=True):
         """Load one run: its result, its standard output, or a list of its messages.
@@ -50,6 +67,7 @@ class Target:
         """
         output = getattr(output, "stdout", output)
         schemas, state = {}, None
+        self._loaded_keys = set()
         for message in parse_lines(output) if isinstance(output, str) else output:
             if message["type"] == "STATE":
                 state = message["value"]
@@ -79,8 +97,16 @@ class Target:
             if row[DELETED_AT] is None
         )
 
+    def columns(self, stream):
+        """The JSON Schema of each of a table's columns. A missing table has none."""
+        return self._tables.get(stream, _Table([])).columns
+
+    def stored_rows(self, stream):
+        """The table's own rows by key, for a test to damage."""
+        return self._tables.get(stream, _Table([])).rows
+
     def drop(self, stream):
-        del self._tables[stream]
+        self._tables.pop(stream, None)
 
     def _declare(self, message, schemas):
         stream, properties = message["stream"], message["schema"]["properties"]
@@ -96,20 +122,27 @@ class Target:
         table = self._tables[message["stream"]]
         if message["type"] == "RECORD":
             record = message["record"] | {TABLE_VERSION: message.get("version")}
-            _upsert(table, properties, record)
+            self._load_row(table, properties, record)
         elif message["type"] == "BATCH":
             for url in message["manifest"]:
                 for record in read_batch_file(url, message["encoding"]):
-                    _upsert(table, properties, record)
+                    self._load_row(table, properties, record)
         elif message["type"] == "ACTIVATE_VERSION":
             if self.honours_activation:
                 self._activate(table, message["version"])
         else:
             raise ProtocolError(f"unknown message type {message['type']}")
 
+    def _load_row(self, table, properties, record):
+        key = (id(table), *(record.get(name) for name in table.key))
+        if self.keeps_order or key not in self._loaded_keys:
+            _upsert(table, properties, record)
+        if not self.keeps_order:
+            self._loaded_keys.add(key)
+
     def _activate(self, table, version):
         for key, row in list(table.rows.items()):
-            if row[TABLE_VERSION] is not None and row[TABLE_VERSION] >= version:
+            if not self.removes(row[TABLE_VERSION], version):
                 continue
             if self.hard_delete:
                 del table.rows[key]

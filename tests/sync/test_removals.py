@@ -10,6 +10,7 @@ from tests.sync.job import ENHANCED, issues
 @pytest.fixture(autouse=True, params=[False, True], ids=["no ledger", "ledger"])
 def either_ledger(request, job, tmp_path):
     job.settings["ledger_path"] = str(tmp_path) if request.param else None
+    job.settings["emit_activate_version_messages"] = True
 
 
 def refusal(job, **settings):

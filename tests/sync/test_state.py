@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -40,7 +41,7 @@ def test_every_state_has_every_key_and_is_flat(job, table, enhanced):
     states = [message["value"] for run in runs for message in run.of_type("STATE")]
     bookmarks = [each for state in states for each in state["bookmarks"].values() if each]
     assert {tuple(each) for each in bookmarks} == {tuple(KEYS)}
-    assert {each["state_format"] for each in bookmarks} == {2}
+    assert {each["state_format"] for each in bookmarks} == {3}
     assert not [value for each in bookmarks for value in each.values() if isinstance(value, dict)]
 
 
@@ -87,7 +88,7 @@ def test_the_state_of_a_stream_that_is_not_run_is_kept(job, table):
         (things(state_format=1, version=True), "True"),
         (things(state_format=1, version=1 << 63), str(1 << 63)),
         (things(state_format=1, pending="half"), "'half'"),
-        (things(state_format=3, version="of a new kind"), "3, from a newer tap"),
+        (things(state_format=4, version="of a new kind"), "4, from a newer tap"),
     ],
     ids=str,
 )
@@ -102,17 +103,33 @@ def test_unreadable_or_newer_state_is_refused_with_its_value(job, table, state, 
 def test_saved_state_of_format_1_opens_whole():
     opened = {stream: write_bookmark(each) for stream, each in read_bookmarks(FORMAT_1).items()}
     for stream, saved in FORMAT_1["bookmarks"].items():
-        assert opened[stream] == opened[stream] | saved | {"state_format": 2}
+        assert opened[stream] == opened[stream] | saved | {"state_format": 3}
 
 
 def test_saved_state_of_format_2_opens_whole_and_is_continued_from(job, table):
     saved = FORMAT_2["bookmarks"]["things"]
-    assert write_bookmark(read_bookmarks(FORMAT_2)["things"]) == saved
+    opened = write_bookmark(read_bookmarks(FORMAT_2)["things"])
+    assert opened == opened | saved | {"state_format": 3, "target_columns": ANY}
+    columns = [
+        [a, name, t, sent] for a, t, sent, *names in opened["target_columns"] for name in names
+    ]
+    assert sorted(columns) == sorted(saved["target_columns"])
     # The test's server has another port on each run.
     address = job.tap().state["bookmarks"]["things"]["table_address"]
     job.target.state = things(**saved | {"table_address": address, "ledger_ignores": []})
     table.put(4)
     assert sent(job.sync()) == [4]
+
+
+def test_saved_state_of_format_3_opens_whole():
+    saved = json.loads((Path(__file__).parents[1] / "ledger/format_2/state.json").read_text())
+    assert write_bookmark(read_bookmarks(saved)["things"]) == saved["bookmarks"]["things"]
+
+
+def test_state_of_format_3_is_smaller_than_format_2():
+    opened = write_bookmark(read_bookmarks(FORMAT_2)["things"])
+    old = FORMAT_2["bookmarks"]["things"]
+    assert len(json.dumps(opened["target_columns"])) < 0.7 * len(json.dumps(old["target_columns"]))
 
 
 def test_saved_state_of_format_1_is_continued_from(job, table, share):

@@ -8,6 +8,7 @@ The rest of the tap sees it only as a `Tracker`. docs/architecture.md states its
 | `changes` | Compares one read's rows with a ledger, and finds the keys that have left |
 | `ledger` | Appends entries to one ledger, marks them for resending, and compacts them |
 | `siblings` | Deals with the other ledgers in the same folder |
+| `sampling`, `stored_read` | Keep what `check_copy` and `--verify` need to know |
 | `entries`, `fingerprints` | Turn rows into entries, and say what an entry means |
 | `index`, `merge` | Search and sort entries |
 | `segments`, `folder` | Store entries as Parquet files, on local disk or S3 |

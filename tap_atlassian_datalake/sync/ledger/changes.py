@@ -54,7 +54,7 @@ class ChangeFinder:
         drop = np.where(
             live, found.fingerprints == values, fingerprints.is_deleted(found.fingerprints)
         )
-        self.removed_rows += int((~live & fingerprints.may_be_live(found.fingerprints)).sum())
+        self.removed_rows += int((~live & fingerprints.counts_as_live(found.fingerprints)).sum())
         # Once one row version of a key has been sent, the index no longer says what the target
         # has, so every other row version of that key is sent too.
         self._index.set_flag(found, ~drop & known, SENT)
@@ -77,7 +77,9 @@ class ChangeFinder:
             gone = self._index.entries(selection)
             is_own = gone["sequence"].to_numpy() > 0
             values = np.where(is_own, fingerprints.DELETED, fingerprints.DELETED_FOR_SIBLING)
-            self.removed_rows += gone.num_rows
+            self.removed_rows += int(
+                fingerprints.counts_as_live(entries.fingerprints_of(gone)).sum()
+            )
             new = entries.entry_batch(entries.keys_of(gone), values)
             yield Change(self._encoder.tombstones(gone, deleted_at), new)
 
@@ -104,7 +106,7 @@ class ChangeFinder:
         return self._index.find(entries.hash_keys(self._encoder.keys(keys))).fingerprints
 
     def _count(self, by_flags: Callable[[Flags], Mask]) -> int:
-        selections = self._index.select(by_flags, fingerprints.may_be_live)
+        selections = self._index.select(by_flags, fingerprints.counts_as_live)
         return sum(int(selection.rows.sum()) for selection in selections)
 
     def _find_and_flag(self, hashes: Hashes, live: Mask) -> Found:

@@ -2,19 +2,21 @@
 
 import json
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 
 import numpy as np
 import pyarrow as pa
 
+from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.protocol import short_digest
 from tap_atlassian_datalake.sync.columns import column_types
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask, hash_rows
 from tap_atlassian_datalake.sync.json_text import json_values
 from tap_atlassian_datalake.sync.ledger import fingerprints
+from tap_atlassian_datalake.sync.sample import exact_columns
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
 
@@ -71,8 +73,10 @@ def hash_sample() -> str:
 class EntryEncoder:
     """Converts between the rows of one mapped stream and ledger entries."""
 
-    def __init__(self, spec: StreamSpec, stream: MappedStream, ignored: Collection[str]) -> None:
-        self._spec, self._stream = spec, stream
+    def __init__(self, spec: StreamSpec, stream: MappedStream, settings: Settings) -> None:
+        self._spec, self._stream, ignored = spec, stream, settings.ledger_ignores
+        self.key_length = len(stream.key)
+        self.exact_columns = exact_columns(stream, ignored)
         properties = stream.schema["properties"]
         # An entry is found by its key, so the fingerprint need not cover the key.
         content = {name for name in properties if name.lower() not in ignored} - set(stream.key)
@@ -93,10 +97,13 @@ class EntryEncoder:
         ]
         # Ledgers of one family have the same alias and the same kind of key.
         self.family = short_digest(stream.alias, key_types, *spellings).encode().hex()
+        # Ledgers of one scope hold the same rows: of one table, for the same sites and filter.
+        sites = settings.workspace_ids if spec.roles.workspace else ()
+        self.scope = short_digest(spec.address, sites, spec.filters.get(stream.alias))
 
     def keys(self, rows: pa.RecordBatch) -> list[pa.Array]:
         """Give the rows' key columns as entries store them: the bytes of their text."""
-        return [_text_bytes(rows[name]) for name in self._stream.key]
+        return [text_bytes(rows[name]) for name in self._stream.key]
 
     def entries(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Give an entry for each row."""
@@ -109,10 +116,10 @@ class EntryEncoder:
 
     def tombstones(self, entries: pa.RecordBatch, deleted_at: datetime) -> pa.RecordBatch:
         """Build the rows that delete the entries' keys."""
-        schema = self._stream.apply(self._spec.no_rows()).schema
+        schema = self._schema
         columns = {field.name: pa.nulls(entries.num_rows, field.type) for field in schema}
-        for name, key in zip(self._stream.key, keys_of(entries), strict=True):
-            columns[name] = self._key_values(key, schema.field(name))
+        keys = self.sent_keys(keys_of(entries))
+        columns |= {name: keys[name] for name in self._stream.key}
         marks: dict[str, object] = {DELETED_AT: deleted_at}
         flag = self._spec.roles.tombstone_flag
         if flag and "boolean" in self._stream.schema["properties"].get(flag, {}).get("type", ()):
@@ -122,8 +129,16 @@ class EntryEncoder:
             columns[name] = pa.repeat(value, entries.num_rows).cast(schema.field(name).type)
         return pa.record_batch(columns)
 
+    def sent_keys(self, keys: Sequence[pa.Array]) -> pa.RecordBatch:
+        """Convert stored key columns back to the names and types with which they are sent."""
+        named = zip(self._stream.key, keys, strict=True)
+        return pa.record_batch({n: self._key_values(k, self._schema.field(n)) for n, k in named})
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return self._stream.apply(self._spec.no_rows()).schema
+
     def _key_values(self, key: pa.Array, field: pa.Field) -> pa.Array:
-        """Convert a stored key column back to the type in which it is sent."""
         texts = key.view(pa.string())
         if pa.types.is_binary(field.type):
             import polars as pl
@@ -135,7 +150,7 @@ class EntryEncoder:
         return texts.cast(field.type)
 
 
-def _text_bytes(column: pa.Array) -> pa.Array:
+def text_bytes(column: pa.Array) -> pa.Array:
     """Spell values as RECORDs do, so that keys stay the same when a map starts to run by row."""
     if column.type == pa.json_():
         texts = column.storage.to_pylist()

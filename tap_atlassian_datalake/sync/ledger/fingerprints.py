@@ -22,6 +22,9 @@ DELETED = np.uint64(3)
 DELETED_FOR_SIBLING = np.uint64(4)
 # Never stored: the result of a search for a key that the ledger lacks.
 ABSENT = np.uint64(5)
+# In doubt like `IN_DOUBT`, but the newest sibling does not have the key as live. A tombstone is
+# sent for it all the same, and is not counted as a removal.
+PROBABLY_DELETED = np.uint64(6)
 ROW_BIT = np.uint64(8)
 
 
@@ -32,7 +35,7 @@ def is_row(fingerprints: Hashes) -> Mask:
 
 def is_in_doubt(fingerprints: Hashes) -> Mask:
     """Tell which keys the next run must send or delete."""
-    in_doubt: Mask = fingerprints == IN_DOUBT
+    in_doubt: Mask = (fingerprints == IN_DOUBT) | (fingerprints == PROBABLY_DELETED)
     return in_doubt
 
 
@@ -45,6 +48,12 @@ def has_unknown_content(fingerprints: Hashes) -> Mask:
 def may_be_live(fingerprints: Hashes) -> Mask:
     """Tell which keys have, or may have, a live row in the target."""
     return is_row(fingerprints) | has_unknown_content(fingerprints)
+
+
+def counts_as_live(fingerprints: Hashes) -> Mask:
+    """Tell which keys are counted as the target's live rows, when removals are counted."""
+    counted: Mask = may_be_live(fingerprints) & (fingerprints != PROBABLY_DELETED)
+    return counted
 
 
 def is_deleted(fingerprints: Hashes) -> Mask:

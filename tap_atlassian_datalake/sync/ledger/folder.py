@@ -1,14 +1,15 @@
 """The folder that holds one stream's ledgers, on local disk or any fsspec file system."""
 
+import io
 import logging
 import os
+import posixpath
 import re
 import shutil
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from fsspec import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
@@ -38,17 +39,21 @@ class Folder:
 
     def list_files(self) -> dict[str, list[str]]:
         """List the files of each ledger."""
-        found = defaultdict(list)
         with _reported("list"):
             self._files.invalidate_cache()
-            for path in self._files.find(self._root):
-                ledger, _, name = path.removeprefix(f"{self._root}/").partition("/")
-                found[ledger].append(name)
-        return found
+            # Not fsspec's `find`, which takes a folder that it cannot list for an empty one.
+            return {
+                ledger: self._list(f"{self._root}/{ledger}", "file")
+                for ledger in self._list(self._root, "directory")
+            }
 
-    def open(self, name: str) -> IO[bytes]:
+    @contextmanager
+    def open(self, name: str) -> Iterator["_StoredFile"]:
         """Open a file for reading. Parquet asks for exact ranges, so nothing is read ahead."""
-        return cast("IO[bytes]", self._files.open(f"{self._root}/{name}", cache_type="none"))
+        with _reported("read", unless=FileNotFoundError):
+            file = self._files.open(f"{self._root}/{name}", cache_type="none")
+        with file:
+            yield _StoredFile(file)
 
     def write(self, name: str, content: IO[bytes]) -> None:
         """Store a file durably."""
@@ -81,23 +86,47 @@ class Folder:
             with suppress(OSError):
                 Path(self._root, ledger).rmdir()
 
+    def _list(self, path: str, kind: str) -> list[str]:
+        """Name the files or the directories in a folder, which need not exist."""
+        try:
+            listed = self._files.ls(path, detail=True)
+        except FileNotFoundError:
+            return []
+        paths = (item["name"].rstrip("/") for item in listed if item["type"] == kind)
+        return [posixpath.basename(item) for item in paths if item != path]
 
-def ledger_error(action: str, error: Exception) -> OutputError:
-    """Build the error for an operation that the storage refused."""
-    if isinstance(error, ImportError):
-        return OutputError(
-            f"`ledger_path` needs a package that is not installed ({error}). "
-            "For S3, install the tap with its `s3` extra."
-        )
-    return OutputError(
-        f"cannot {action} the ledger ({type(error).__name__}: {error}). Check `ledger_path`, "
-        "and the space and permissions there, then run again. Nothing is lost."
-    )
+
+class _StoredFile(io.RawIOBase):
+    """A file whose failed reads are reported as failures of storage, and not as bad content."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with _reported("read", unless=FileNotFoundError):
+            return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
 
 
 @contextmanager
-def _reported(action: str) -> Iterator[None]:
+def _reported(action: str, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Turn any failure of storage into an error that ends the run."""
     try:
         yield
+    except unless:
+        raise
+    except ImportError as error:
+        raise OutputError(
+            f"`ledger_path` needs a package that is not installed ({error}). "
+            "For S3, install the tap with its `s3` extra."
+        ) from None
     except Exception as error:  # noqa: BLE001 - each file system has errors of its own
-        raise ledger_error(action, error) from None
+        raise OutputError(
+            f"cannot {action} the ledger ({type(error).__name__}: {error}). Check `ledger_path`, "
+            "and the space and permissions there, then run again. Nothing is lost."
+        ) from None

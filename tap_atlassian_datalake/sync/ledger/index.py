@@ -116,6 +116,26 @@ class Index:
                 if rows.any():
                     yield Selection(segment, partition, rows)
 
+    def random_rows(self, count: int, random: np.random.Generator) -> list[pa.RecordBatch]:
+        """Give up to `count` entries of live rows from each segment, out of one of its partitions.
+
+        Hashes have no order that means anything, so neighbours are as good a sample as any.
+        """
+        batches = []
+        for segment, counts in enumerate(self._counts):
+            if not counts.any():
+                continue
+            partition = int(random.choice(np.flatnonzero(counts)))
+            hashes, values = self._pairs(segment, partition)
+            live = np.flatnonzero(fingerprints.is_row(values))
+            chosen = np.roll(live, -random.integers(len(live) + 1))[:count]
+            numbers = self._first_numbers[segment][partition] + chosen
+            rows = np.zeros(len(hashes), bool)
+            rows[chosen] = self.find(hashes[chosen]).numbers == numbers
+            if rows.any():
+                batches.append(self.entries(Selection(segment, partition, rows)))
+        return batches
+
     def entries(self, selection: Selection) -> pa.RecordBatch:
         """Read the selected entries with their keys."""
         chosen = self._read(selection.segment, selection.partition).filter(selection.rows)

@@ -5,6 +5,7 @@ import logging
 import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -61,10 +62,10 @@ class Ledger:
         return [cls(folder, name, files, now) for name, files in found if _is_ledger(name)]
 
     @classmethod
-    def create(cls, folder: Folder, family: str, now: int) -> "Ledger":
+    def create(cls, folder: Folder, family: str, footer: Footer, now: int) -> "Ledger":
         """Store a new, empty ledger."""
         ledger = cls(folder, f"{family}-{uuid.uuid4().hex[-16:]}", (), now)
-        ledger._merge(Footer())
+        ledger._merge(replace(footer, created_at=now))
         return ledger
 
     @property
@@ -81,6 +82,19 @@ class Ledger:
     def footer(self) -> Footer:
         """The newest segment's footer, which also has what is known of the ledger as a whole."""
         return self.segments[-1].footer
+
+    @property
+    def readable_footer(self) -> Footer:
+        """The newest footer that can be read, or an empty one. A sibling may be damaged."""
+        for segment in reversed(self.segments):
+            with suppress(DamagedLedgerError):
+                return segment.footer
+        return Footer()
+
+    @property
+    def last_used_at(self) -> int:
+        """When a run last wrote to the ledger or began with it, to within a day."""
+        return max(self.last_sequence, self.used_at or 0)
 
     @property
     def has_keys_in_doubt(self) -> bool:
@@ -121,16 +135,23 @@ class Ledger:
         self._folder.remove(self.name, [f"used-{self.used_at}"])
         self.used_at = self.now
 
-    def append(self, new: pa.RecordBatch, *, is_own: Mask | bool = True) -> None:
+    def append(
+        self, new: pa.RecordBatch, *, is_own: Mask | bool = True, footer: Footer | None = None
+    ) -> None:
         """Write entries. Keys that only a sibling has sent are stored with sequence number 0."""
         segment = self._next_segment(after=self.last_sequence, is_sorted=False)
         sequence = pa.array(np.broadcast_to(is_own, new.num_rows) * np.int64(segment.last))
-        segment.write([new.append_column("sequence", sequence)], self.footer)
+        footer = replace(footer or self.footer, bookmark=None, last_read=None)
+        segment.write([new.append_column("sequence", sequence)], footer)
         self.segments.append(segment)
 
     def mark_for_resend(self, keys: Sequence[pa.Array]) -> None:
         """Have the next run send or delete these keys."""
         self.append(entries.entry_batch(keys, fingerprints.IN_DOUBT))
+
+    def mark_all_for_resend(self) -> None:
+        """Have the next whole read send every row, and every tombstone that the share has."""
+        self._merge(self.footer, self._mark_all, edits_after=0)
 
     def give_up_on_keys_in_doubt(self) -> None:
         """Stop looking for the marked keys, after a whole read has failed to reach them."""
@@ -199,6 +220,14 @@ class Ledger:
     def _mark_uncommitted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         is_uncommitted = batch["sequence"].to_numpy() > self._committed
         return _marked(batch, is_uncommitted, fingerprints.IN_DOUBT)
+
+    def _mark_all(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        # A tombstone is sent again if the ledger lacks its key. In doubt, it would count as live.
+        is_committed = batch["sequence"].to_numpy() <= self._committed
+        is_deleted = fingerprints.is_deleted(entries.fingerprints_of(batch))
+        batch = batch.filter(~(is_committed & is_deleted))
+        is_row = fingerprints.is_row(entries.fingerprints_of(batch))
+        return _marked(batch, is_row, fingerprints.IN_DOUBT)
 
     def _next_segment(self, *, after: int, is_sorted: bool) -> Segment:
         sequence = max(self.now, self.last_sequence + 1)

@@ -4,7 +4,6 @@ Every write takes the next sequence number, which is the time in milliseconds or
 last. A file named `<after>-<last>` holds the writes in that range, so a lost file leaves a gap.
 """
 
-import errno
 import json
 import re
 import tempfile
@@ -13,18 +12,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tap_atlassian_datalake.errors import excerpt
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
-from tap_atlassian_datalake.sync.ledger.folder import Folder, ledger_error
+from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
-LEDGER_FORMAT = 1
-_DAMAGE = (FileNotFoundError, pa.ArrowException, ValueError, LookupError, TypeError, OverflowError)
+# Format 2 only adds fields to the footer, and the fingerprint `PROBABLY_DELETED`.
+LEDGER_FORMAT = 2
+# What pyarrow and `json` raise on bad bytes. `Folder` raises another error if storage fails,
+# because an outage passes, and giving the ledger up for one would lose its deletes.
+_DAMAGE = (OSError, pa.ArrowException, ValueError, LookupError, TypeError, OverflowError)
 _NAME = re.compile(r"(\d{1,18})-(\d{1,18})(\.sorted)?\.parquet", re.ASCII)
 
 
@@ -34,7 +36,7 @@ class Footer:
 
     # The entries in each partition. A sorted file has one row group for each that has any.
     counts: list[int] = field(default_factory=list)
-    # How many of the segment's keys may be live in the target, and how many are in doubt.
+    # How many of the segment's keys count as live in the target, and how many are in doubt.
     held: int = 0
     in_doubt: int = 0
 
@@ -43,8 +45,21 @@ class Footer:
     horizon: int = 0
     # For other ledgers in the folder, the sequence number up to which keys were imported.
     taken_in: dict[str, int] = field(default_factory=dict)
-    # The bookmark that the last finished read ended with.
+    # A digest of the table, sites and filter whose rows it holds. Format 1 does not have it.
+    scope: str | None = None
+    created_at: int = 0
+    # The `start_date` of the read that created it, and whether that read `activates`.
+    first_read: dict[str, Any] | None = None
+    # For `check_copy`: the `key`, `fingerprint` and `digest` of the last rows that were sent, and
+    # the columns that the digests cover.
+    recent_rows: list[dict[str, Any]] = field(default_factory=list)
+    recent_columns: list[str] = field(default_factory=list)
+
+    # How far the last finished read came, for a `--verify` that is given no state: its bookmark,
+    # and state's `delivered`, `delivered_since` and `file_list`. A later write of rows clears them.
     bookmark: str | None = None
+    last_read: dict[str, Any] | None = None
+
     hash_library: str = field(default_factory=entries.hash_library)
     hash_sample: str = field(default_factory=entries.hash_sample)
     format: int = LEDGER_FORMAT
@@ -74,7 +89,7 @@ class Segment:
             if str(zlib.crc32(stored[b"ledger"])).encode() != stored[b"crc32"]:
                 raise ValueError("its footer has the wrong checksum")
             fields = json.loads(stored[b"ledger"])
-            if fields["format"] != LEDGER_FORMAT:
+            if fields["format"] > LEDGER_FORMAT:
                 raise ValueError(f"it has format {fields['format']}, from a newer tap")
             # No checksum covers Parquet's own schema.
             if any(fields["counts"]) and file.schema_arrow != _schema(len(file.schema) - 3):
@@ -99,7 +114,7 @@ class Segment:
                 writer = writer or _writer(content, batch.schema)
                 values = entries.fingerprints_of(batch)
                 counts.append(batch.num_rows)
-                held += int(fingerprints.may_be_live(values).sum())
+                held += int(fingerprints.counts_as_live(values).sum())
                 in_doubt += int(fingerprints.is_in_doubt(values).sum())
                 if batch.num_rows:
                     writer.write_batch(batch, batch.num_rows)
@@ -122,12 +137,7 @@ class Segment:
         try:
             with self.folder.open(f"{self.ledger}/{self.name}") as source:
                 yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
-        except Exception as error:  # noqa: BLE001 - bad bytes and each file system raise their own
-            # pyarrow reports bad bytes as an OSError with no number, or seeks before the start.
-            is_pyarrows = type(error) is OSError and error.errno in {None, errno.EINVAL}
-            if not (is_pyarrows or isinstance(error, _DAMAGE)):
-                # An outage passes, and giving the ledger up for it would lose its deletes.
-                raise ledger_error("read", error) from None
+        except _DAMAGE as error:
             raise DamagedLedgerError(f"{self.name} cannot be read: {excerpt(str(error))}") from None
 
 

@@ -2,12 +2,14 @@
 
 A run with no state, such as `--full-refresh`, starts a new ledger. The tap cannot tell which
 state's target that run loaded, so the new ledger and the older ones must allow for each other.
+A sibling of another scope belongs to a job that sends other rows, so no key is taken from it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask
@@ -16,57 +18,98 @@ from tap_atlassian_datalake.sync.ledger.index import Index
 from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
 
 IDLE_DAYS = 90
+# Over a week, so that a second pipeline which runs weekly keeps its ledger.
+REPLACED_IDLE_DAYS = 8
 MAX_UNUSED_LEDGERS = 8
 
 
 class Siblings:
-    """The ledgers that share a folder with one ledger."""
+    """The ledgers that share a folder and a family with one ledger."""
 
-    def __init__(self, ledger: Ledger, in_folder: Sequence[Ledger]) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, ledger: Ledger, in_folder: Sequence[Ledger], own_scopes: Collection[str | None]
+    ) -> None:
+        """`own_scopes` are the scopes that count as this job's."""
+        self._ledger, self._own_scopes = ledger, own_scopes
         family = (other for other in in_folder if other.family == ledger.family)
+        others = (other for other in family if other.name != ledger.name)
+        self._all = sorted(others, key=lambda other: other.last_sequence)
         # Two ledgers that states have both named belong to two pipelines, each with its own target.
-        self._related = [
-            other
-            for other in family
-            if other.name != ledger.name and None in {ledger.used_at, other.used_at}
-        ]
+        self._related = [other for other in self._all if None in {ledger.used_at, other.used_at}]
 
     def with_new_writes(self) -> list[Ledger]:
         """Give the siblings that may have sent rows to this target since the last import."""
         return [other for other in self._related if other.last_sequence > self._imported(other)]
 
+    def of_other_scopes(self) -> list[Ledger]:
+        """Give the siblings that belong to other jobs, or to this job under other settings."""
+        return [other for other in self._all if not self._has_own_scope(other)]
+
+    def has_other_job(self) -> bool:
+        """Tell whether a sibling of another scope has been used since this ledger was created."""
+        created_at = self._ledger.footer.created_at
+        return any(other.last_used_at > created_at for other in self.of_other_scopes())
+
+    def has_failed_reload(self, start_date: str | None) -> bool:
+        """Tell whether a run with no state began to send every row, and its state is not known.
+
+        The user may have dropped the table first, and a target may have activated before it loaded.
+        """
+        for other in self.with_new_writes():
+            if other.used_at is None and (read := other.readable_footer.first_read):
+                reaches_as_far = (read["start_date"] or "") <= (start_date or "")
+                if reaches_as_far and (read["activates"] or self._has_own_scope(other)):
+                    return True
+        return False
+
     def import_all_keys(self) -> None:
-        """Mark every sibling's keys in a new ledger, so that its first read deletes those gone."""
-        for other in self._related:
+        """Mark the siblings' keys in a new ledger, so that its first read deletes those gone."""
+        others = [other for other in self._related if self._has_own_scope(other)]
+        with_entries = (other for other in others if any(other.readable_footer.counts))
+        newest = max(with_entries, key=lambda other: other.last_sequence, default=None)
+        for other in others:
             for theirs in other.readable_entries():
-                wanted = entries.fingerprints_of(theirs) != fingerprints.DELETED_FOR_SIBLING
-                if wanted.any():
-                    self._ledger.append(_in_doubt(theirs).filter(wanted), is_own=False)
+                values = entries.fingerprints_of(theirs)
+                # The newest sibling says best which keys are live, for `max_removal_percent`.
+                is_live = fingerprints.counts_as_live(values) & (other is newest)
+                marks = np.where(is_live, fingerprints.IN_DOUBT, fingerprints.PROBABLY_DELETED)
+                if (wanted := values != fingerprints.DELETED_FOR_SIBLING).any():
+                    self._ledger.append(_rehashed(theirs, marks).filter(wanted), is_own=False)
         self._record_import()
 
     def import_new_writes(self) -> None:
         """Mark the keys for which a sibling has sent something else than this ledger has."""
-        ledger = self._ledger
         if not (others := self.with_new_writes()):
             return
-        with closing(Index(ledger.segments)) as index:
+        with closing(Index(self._ledger.segments)) as index:
             for other in others:
                 for theirs in other.entries_after(self._imported(other)):
-                    marks = _in_doubt(theirs)
+                    marks = _rehashed(theirs, fingerprints.IN_DOUBT)
                     ours = index.find(marks["hash"].to_numpy()).fingerprints
                     differs = self._differs(ours, entries.fingerprints_of(theirs), other)
                     if differs.any():
                         is_own = fingerprints.may_be_live(ours)[differs]
-                        ledger.append(marks.filter(differs), is_own=is_own)
+                        self._ledger.append(marks.filter(differs), is_own=is_own)
         self._record_import()
+
+    def replaced(self) -> list[Ledger]:
+        """Give the siblings of this scope that have been idle since this ledger was created."""
+        ledger = self._ledger
+        idle_since = min(ledger.footer.created_at, ledger.now - REPLACED_IDLE_DAYS * DAY)
+        idle = (other for other in self._all if other.last_used_at <= idle_since)
+        return [other for other in idle if self._has_own_scope(other)]
+
+    def _has_own_scope(self, other: Ledger) -> bool:
+        return other.readable_footer.scope in self._own_scopes
 
     def _imported(self, other: Ledger) -> int:
         """Give the sequence number up to which a sibling's writes have been imported."""
         return self._ledger.footer.taken_in.get(other.name, 0)
 
     def _differs(self, ours: Hashes, theirs: Hashes, other: Ledger) -> Mask:
-        differs: Mask = fingerprints.may_be_live(ours) | fingerprints.may_be_live(theirs)
+        differs = fingerprints.may_be_live(ours)
+        if self._has_own_scope(other):
+            differs |= fingerprints.may_be_live(theirs)
         # A run under older state sent even an equal row with a lower activation version.
         if not (self._ledger.used_at is None and other.used_at):
             differs &= ours != theirs
@@ -77,20 +120,18 @@ class Siblings:
         self._ledger.compact(replace(self._ledger.footer, taken_in=imported))
 
 
-def delete_abandoned(ledgers: Sequence[Ledger]) -> None:
-    """Delete those of these ledgers that no state is likely to name again.
+def abandoned(ledgers: Sequence[Ledger]) -> list[Ledger]:
+    """Give those of these ledgers that no state is likely to name again.
 
     Nothing tells the tap that a state is gone for good, so it goes by age. Deleting a ledger that
     is still in use makes its pipeline send every row again.
     """
     unused = [ledger for ledger in ledgers if ledger.used_at is None]
     unused.sort(key=lambda ledger: ledger.last_sequence, reverse=True)
-    for ledger in ledgers:
-        is_idle = ledger.now - max(ledger.last_sequence, ledger.used_at or 0) > IDLE_DAYS * DAY
-        if is_idle or ledger in unused[MAX_UNUSED_LEDGERS:]:
-            ledger.delete()
+    idle = [ledger for ledger in ledgers if ledger.now - ledger.last_used_at > IDLE_DAYS * DAY]
+    return [*idle, *unused[MAX_UNUSED_LEDGERS:]]
 
 
-def _in_doubt(theirs: pa.RecordBatch) -> pa.RecordBatch:
-    # The keys are hashed again, as a sibling may have been written with another hash function.
-    return entries.entry_batch(entries.keys_of(theirs), fingerprints.IN_DOUBT)
+def _rehashed(theirs: pa.RecordBatch, marks: Hashes | np.uint64) -> pa.RecordBatch:
+    # A sibling may have been written with another hash function.
+    return entries.entry_batch(entries.keys_of(theirs), marks)

@@ -6,23 +6,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
 from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, MAX_BATCH_ROWS, coalesced
-from tap_atlassian_datalake.parsing import EPOCH, parse_timestamp
-from tap_atlassian_datalake.sync.bookmark import Bookmark, Cursor
+from tap_atlassian_datalake.parsing import EPOCH
+from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.job import TableJob
-from tap_atlassian_datalake.sync.ledger import fingerprints
+from tap_atlassian_datalake.sync.ledger import fingerprints, sampling, stored_read
 from tap_atlassian_datalake.sync.ledger.changes import Change, ChangeFinder
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
-from tap_atlassian_datalake.sync.ledger.siblings import Siblings, delete_abandoned
+from tap_atlassian_datalake.sync.ledger.segments import Footer
+from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
+from tap_atlassian_datalake.sync.sample import Sample
 from tap_atlassian_datalake.sync.scan import AliasRows, Source, TableScan
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Removals, Tracker
 
@@ -39,11 +42,17 @@ class LedgerTracker(Tracker):
         self._stream = spec.name
         self._now = (source.started_at - EPOCH) // timedelta(milliseconds=1)
         self._encoders = {
-            stream.alias: EntryEncoder(spec, stream, settings.ledger_ignores)
-            for stream in spec.maps
+            stream.alias: EntryEncoder(spec, stream, settings) for stream in spec.maps
         }
         self._folder = Folder(str(settings.ledger_path), spec.name)
         self._in_folder = Ledger.all_in(self._folder, self._now)
+        start_date = settings.start_date if spec.cursor else None
+        self._start_date = start_date.isoformat(timespec="microseconds") if start_date else None
+        # The job's scope may have changed since its state was saved. Both count as its own.
+        named = {position.partition("/")[0] for position in job.saved.ledger}
+        self._earlier_scopes = {
+            ledger.readable_footer.scope for ledger in self._in_folder if ledger.name in named
+        }
         self._has_begun = False
         self._finders: dict[str, ChangeFinder] = {}
         self._unchanged_in_earlier_reads = 0
@@ -60,12 +69,14 @@ class LedgerTracker(Tracker):
         ledgers = self._ledgers.values()
         if not ledgers:
             return LedgerStatus.MISSING
+        # `begin` imports the siblings' writes, and recovers the uncommitted ones.
+        siblings = [] if self._has_begun else list(map(self._siblings, self._ledgers))
+        if any(others.has_failed_reload(self._start_date) for others in siblings):
+            return LedgerStatus.RELOAD_FAILED
         if any(ledger.has_keys_in_doubt for ledger in ledgers):
             return LedgerStatus.HAS_KEYS_IN_DOUBT
-        if not self._has_begun and any(
-            ledger.has_uncommitted_writes or self._siblings(ledger).with_new_writes()
-            for ledger in ledgers
-        ):
+        is_uncommitted = not self._has_begun and any(led.has_uncommitted_writes for led in ledgers)
+        if is_uncommitted or any(others.with_new_writes() for others in siblings):
             return LedgerStatus.NEEDS_RECOVERY
         return LedgerStatus.UP_TO_DATE
 
@@ -73,11 +84,15 @@ class LedgerTracker(Tracker):
     def begin(self, plan: Plan) -> None:
         self.close()
         if not plan.start.ledger:
-            self._create_ledgers()
-        elif not self._has_begun:
-            self._recover_ledgers()
-        for ledger in self._ledgers.values():
-            ledger.compact()
+            self._create_ledgers(plan)
+        else:
+            # First, because recovery records that a failed reload has been dealt with.
+            for ledger in self._ledgers.values() if plan.resends_every_row else ():
+                ledger.mark_all_for_resend()
+            if not self._has_begun:
+                self._recover_ledgers()
+        for alias, ledger in self._ledgers.items():
+            ledger.compact(replace(ledger.footer, scope=self._encoders[alias].scope))
         self._has_begun = True
 
     @override
@@ -86,11 +101,6 @@ class LedgerTracker(Tracker):
             return None
         every_row = scan.plan.start.reads_every_row
         files = (*scan.files.to_read, *(scan.files.delivered if every_row else ()))
-        if not scan.plan.start.ledger:
-            # A new ledger has imported deleted keys too, so count against the newest sibling.
-            for alias, encoder in self._encoders.items():
-                newest = max(self._usable(encoder), key=_last_sorted_sequence, default=None)
-                self._finders[alias] = ChangeFinder(newest or self._ledgers[alias], encoder)
         finders = self._open_finders()
         for alias, keys in scan.read_keys(files):
             finders[alias].note_keys(keys)
@@ -133,9 +143,8 @@ class LedgerTracker(Tracker):
     @override
     def finish(self, bookmark: Bookmark, *, was_whole: bool) -> None:
         self.close()
-        cursor = bookmark.cursor.value.isoformat() if bookmark.cursor.value else None
         for ledger in self._ledgers.values():
-            ledger.compact(replace(ledger.footer, bookmark=cursor))
+            ledger.compact(stored_read.with_bookmark(ledger.footer, bookmark))
             if was_whole:
                 ledger.give_up_on_keys_in_doubt()
 
@@ -165,10 +174,23 @@ class LedgerTracker(Tracker):
     @override
     def stored_bookmarks(self) -> list[Bookmark]:
         by_alias = (
-            sorted(self._usable(encoder), key=_last_sorted_sequence, reverse=True)
-            for encoder in self._encoders.values()
+            sorted(self._usable(alias), key=stored_read.sequence, reverse=True)
+            for alias in self._encoders
         )
-        return list(map(_stored_bookmark, zip(*by_alias, strict=False)))
+        return [
+            replace(stored_read.bookmark(ledgers[0]), ledger=tuple(map(_position, ledgers)))
+            for ledgers in zip(*by_alias, strict=False)
+        ]
+
+    @property
+    @override
+    def has_other_job(self) -> bool:
+        return any(self._siblings(alias).has_other_job() for alias in self._ledgers)
+
+    @override
+    def sample(self, alias: str) -> Sample:
+        encoder = self._encoders[alias]
+        return sampling.take_sample(self._ledgers[alias], encoder, encoder.exact_columns)
 
     @override
     def count_live_rows(self) -> int:
@@ -187,11 +209,7 @@ class LedgerTracker(Tracker):
     @override
     def mark_for_resend(self, alias: str, keys: Iterable[pa.RecordBatch]) -> int:
         encoder, count = self._encoders[alias], 0
-        # A comparison takes long, so the folder may have changed since it was listed.
-        self._in_folder = Ledger.all_in(self._folder, self._now)
-        # A report may not know which state loads the copy, so every ledger is marked. If there is
-        # none, the next run starts a new ledger, which imports the keys of the one created here.
-        ledgers = self._usable(encoder) or [Ledger.create(self._folder, encoder.family, self._now)]
+        ledgers = [self._ledgers[alias]] if self._has_begun else self._ledgers_to_repair(alias)
         for batch in filter(len, coalesced(iter(keys))):
             count += batch.num_rows
             for ledger in ledgers:
@@ -218,27 +236,52 @@ class LedgerTracker(Tracker):
             named[alias] = by_name[name]
         return named
 
-    def _create_ledgers(self) -> None:
+    def _create_ledgers(self, plan: Plan) -> None:
         if self._has_begun:
             self._in_folder = Ledger.all_in(self._folder, self._now)
-        self._ledgers = {
-            alias: Ledger.create(self._folder, encoder.family, self._now)
-            for alias, encoder in self._encoders.items()
-        }
-        for ledger in self._ledgers.values():
-            self._siblings(ledger).import_all_keys()
-        delete_abandoned(self._in_folder)
+        activates = plan.start.activation is not None
+        first_read = {"start_date": self._start_date, "activates": activates}
+        self._ledgers = {alias: self._create(alias, first_read) for alias in self._encoders}
+        siblings = list(map(self._siblings, self._ledgers))
+        for others in siblings:
+            others.import_all_keys()
+        if not activates and any(others.of_other_scopes() for others in siblings):
+            logger.warning(
+                "%s: `ledger_path` has a ledger for other sites, another filter or another share, "
+                "whose rows this job leaves alone. If this job sent them under earlier settings, "
+                "remove them with --verify --repair after this run.",
+                self._stream,
+            )
+        for ledger in abandoned(self._in_folder):
+            ledger.delete()
+
+    def _create(self, alias: str, first_read: dict[str, Any] | None) -> Ledger:
+        encoder = self._encoders[alias]
+        footer = Footer(scope=encoder.scope, first_read=first_read)
+        return Ledger.create(self._folder, encoder.family, footer, self._now)
 
     def _recover_ledgers(self) -> None:
-        ledgers = self._ledgers.values()
-        for ledger in ledgers:
+        for alias, ledger in self._ledgers.items():
             ledger.recover()
-            self._siblings(ledger).import_new_writes()
-        # Once a day is enough for both, and spares a quiet run its only write.
-        if due := [ledger for ledger in ledgers if self._now - (ledger.used_at or 0) > DAY]:
-            delete_abandoned([other for other in self._in_folder if other not in ledgers])
-        for ledger in due:
-            ledger.record_use()
+            self._siblings(alias).import_new_writes()
+        # Once a day is enough for the rest, and spares a quiet run its only write.
+        own = self._ledgers.values()
+        if any(self._now - (ledger.used_at or 0) > DAY for ledger in own):
+            replaced = [old for alias in self._ledgers for old in self._siblings(alias).replaced()]
+            others = [ledger for ledger in self._in_folder if ledger not in own]
+            for ledger in {*replaced, *abandoned(others)}:
+                ledger.delete()
+            for ledger in own:
+                ledger.record_use()
+
+    def _ledgers_to_repair(self, alias: str) -> list[Ledger]:
+        """Give every ledger of this scope, as a report may not know which state loads the copy.
+
+        If there is none, one is created. The next run imports its keys, as those of any sibling.
+        """
+        # A comparison takes long, so the folder may have changed since it was listed.
+        self._in_folder = Ledger.all_in(self._folder, self._now)
+        return self._usable(alias) or [self._create(alias, first_read=None)]
 
     def _record(self, changes: Iterable[tuple[str, Change]]) -> Iterator[AliasRows]:
         """Write each change's entries, and then yield its rows. Small changes share one write."""
@@ -252,8 +295,11 @@ class LedgerTracker(Tracker):
             yield self._write(alias, buffer)
 
     def _write(self, alias: str, changes: list[Change]) -> AliasRows:
-        self._ledgers[alias].append(_joined([change.entries for change in changes]))
-        return AliasRows(alias, _joined([change.rows for change in changes]))
+        ledger, columns = self._ledgers[alias], self._encoders[alias].exact_columns
+        change = Change(*map(_joined, zip(*changes, strict=True)))
+        footer = sampling.with_recent_rows(ledger.footer, change, columns)
+        ledger.append(change.entries, footer=footer)
+        return AliasRows(alias, change.rows)
 
     def _open_finders(self) -> dict[str, ChangeFinder]:
         if not self._finders:
@@ -267,27 +313,22 @@ class LedgerTracker(Tracker):
         """Count the live rows in the oldest segments, whose footers have the number."""
         return sum(ledger.segments[0].footer.held for ledger in self._ledgers.values())
 
-    def _siblings(self, ledger: Ledger) -> Siblings:
-        return Siblings(ledger, self._in_folder)
+    def _own_scopes(self, alias: str) -> set[str | None]:
+        # A ledger of format 1 has no scope, and is taken for this job's.
+        return {self._encoders[alias].scope, *self._earlier_scopes, None}
 
-    def _usable(self, encoder: EntryEncoder) -> list[Ledger]:
-        family = (ledger for ledger in self._in_folder if ledger.family == encoder.family)
-        return [ledger for ledger in family if ledger.is_usable]
+    def _siblings(self, alias: str) -> Siblings:
+        return Siblings(self._ledgers[alias], self._in_folder, self._own_scopes(alias))
+
+    def _usable(self, alias: str) -> list[Ledger]:
+        """Give the undamaged ledgers in the folder that may be this job's."""
+        family, scopes = self._encoders[alias].family, self._own_scopes(alias)
+        usable = (led for led in self._in_folder if led.family == family and led.is_usable)
+        return [ledger for ledger in usable if ledger.footer.scope in scopes]
 
 
 def _position(ledger: Ledger) -> str:
     return f"{ledger.name}/{ledger.last_sequence}"
-
-
-def _stored_bookmark(ledgers: Sequence[Ledger]) -> Bookmark:
-    value = ledgers[0].footer.bookmark
-    cursor = Cursor(value=parse_timestamp(value) if value else None)
-    return Bookmark(cursor, ledger=tuple(map(_position, ledgers)))
-
-
-def _last_sorted_sequence(ledger: Ledger) -> int:
-    """Give the ledger's last write before those of a repair or of an unfinished read."""
-    return max((segment.last for segment in ledger.segments if segment.is_sorted), default=0)
 
 
 def _is_worth_a_file(changes: list[Change]) -> bool:
@@ -296,5 +337,5 @@ def _is_worth_a_file(changes: list[Change]) -> bool:
     return bool(2 * rows > MAX_BATCH_ROWS or 2 * size > BATCH_BYTES)
 
 
-def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+def _joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
