@@ -30,6 +30,8 @@ environments:
         config:
           demo: true
           copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/demo.duckdb
+          # The loader locks the DuckDB file, so a run cannot check that copy.
+          resend_days: "7"
       loaders:
       - name: target-postgres
         config:
@@ -38,6 +40,10 @@ environments:
 - name: production
   config:
     plugins:
+      extractors:
+      - name: tap-atlassian-datalake
+        config:
+          check_copy: true
       loaders:
       - name: target-postgres
         config:
@@ -51,6 +57,7 @@ environments:
       extractors:
       - name: tap-atlassian-datalake
         config:
+          check_copy: true
           copy_schema: atlassian_fast_load
           batch_config:
             encoding:
@@ -164,12 +171,25 @@ plugins:
       # Not the demo's DuckDB file: with no URL, --verify reads target-postgres's database.
       copy_url: ""
       copy_schema: atlassian_arrow_${MELTANO_ENVIRONMENT}
+      check_copy: true
+      resend_days: ""
       batch_config:
         encoding:
           format: arrow
         storage:
           root: ${MELTANO_PROJECT_ROOT}/output/arrow
         batch_size: 100000
+
+  # The tap for a DuckDB copy of your own share. Meltano does not tell an extractor which loader
+  # it runs with, and in `production` the first one above checks the PostgreSQL copy.
+  - name: tap-atlassian-datalake-duckdb
+    inherit_from: tap-atlassian-datalake
+    config:
+      copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
+      ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-duckdb
+      # The loader locks the file, so a run cannot check the copy, and resends it instead.
+      check_copy: false
+      resend_days: "7"
 
   loaders:
   - name: target-postgres

@@ -20,7 +20,9 @@ MEASURES = {
     "planning": "measures:planning",
     "ledger": "ledger:ledger",
     "large-ledger": "ledger:large_ledger",
+    "each-key-once": "ledger:each_key_once",
     "verify": "verify:verify",
+    "check-copy": "verify:check_copy",
     "load": "load:load",
     "large-load": "load:large_load",
     "stock-load": "load:stock_load",
@@ -42,7 +44,9 @@ def main() -> None:
     )
     parser.add_argument("--ledger-rows", type=int, default=10_000_000)
     parser.add_argument("--load-rows", type=int, default=1_000_000)
-    parser.add_argument("--large-load-rows", type=int, default=5_000_000, help="also of verify")
+    parser.add_argument(
+        "--large-load-rows", type=int, default=5_000_000, help="also of verify and check-copy"
+    )
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of stock-load")
     parser.add_argument("--mart-issues", type=int, default=1_000_000)

@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
@@ -34,6 +35,30 @@ def ledger(bench: Bench) -> Figures:
     yield "CPU, RECORDs with no ledger", f"{plain:.2f} µs a row"
     yield "CPU, first load with a ledger", f"{first:.2f} µs a row; {first / plain:.2f} times that"
     yield "CPU, an unchanged row", f"{again:.2f} µs a row; {again / plain:.2f} times that"
+
+
+def each_key_once(bench: Bench) -> Figures:
+    """Measure what the first pass of `target_load_method` adds to a first load with a ledger."""
+    usages = defaultdict(list)
+    shapes = (START_UP, shape_of(bench.cpu_rows))
+    with serving(shapes[0], bench.workspace) as tiny, serving(shapes[1], bench.workspace) as large:
+        for _, method in product(range(bench.repeats), (None, "upsert")):
+            for shape, share in zip(shapes, (tiny, large), strict=True):
+                with tempfile.TemporaryDirectory() as folder:
+                    usage = run_tap(share, ledger_path=folder, target_load_method=method)
+                require_rows("a first load", usage.records, shape.rows)
+                usages[method, shape].append(usage)
+    seconds = {key: statistics.median(u.cpu_seconds for u in runs) for key, runs in usages.items()}
+    unset, once = (
+        1e6
+        * (seconds[method, shapes[1]] - seconds[method, START_UP])
+        / (bench.cpu_rows - START_UP.rows)
+        for method in (None, "upsert")
+    )
+    for name, method, cost in [("no load method", None, unset), ("`upsert`", "upsert", once)]:
+        peak = max(usage.peak_megabytes for usage in usages[method, shapes[1]])
+        result = f"{cost:.2f} µs a row; {cost / unset:.2f} times the first; {peak:.0f} MB"
+        yield f"CPU, first load with a ledger and {name}", result
 
 
 def large_ledger(bench: Bench) -> Figures:

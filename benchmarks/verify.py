@@ -1,11 +1,16 @@
-"""Measures `--verify` against PostgreSQL. Wall times include start-up."""
+"""Measures `--verify` and `check_copy` against PostgreSQL."""
 
 import json
+import statistics
 import sys
+import tempfile
 
 from benchmarks.database import running_postgres
 from benchmarks.measures import Bench, Figures, require_rows, shape_of
 from benchmarks.processes import run, run_tap, serving
+
+_SMALL_TABLE_ROWS = 10_000
+_KEY = "workspace_id, envelope_fields_resource_ari_value"
 
 
 def verify(bench: Bench) -> Figures:
@@ -37,3 +42,30 @@ def verify(bench: Bench) -> Figures:
                     f"{usage.cpu_seconds:.1f} s of CPU; {usage.peak_megabytes:.0f} MB"
                 ),
             )
+
+
+def check_copy(bench: Bench) -> Figures:
+    """Time the check of a sound copy within quiet runs, for a small table and a large one."""
+    for rows in (_SMALL_TABLE_ROWS, bench.large_load_rows):
+        with (
+            serving(shape_of(rows), bench.workspace) as share,
+            running_postgres() as database,
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            url = "postgresql://{user}@{host}:{port}/{database}".format(**database.settings)
+            run([sys.executable, "-m", "benchmarks.bare_copy", "fill", share.folder, url])
+            database.query(f"ALTER TABLE exact.issues ADD PRIMARY KEY ({_KEY})")
+            settings = {"ledger_path": folder, "copy_url": url, "copy_schema": "exact"}
+            state, times = run_tap(share, **settings).state, []
+            for _ in range(3 * bench.repeats):
+                program = (sys.executable, "-m", "benchmarks.timed_check")
+                usage = run_tap(share, program=program, state=state, check_copy=True, **settings)
+                require_rows("a quiet run", usage.records, 0)
+                times.append(json.loads(usage.tail.splitlines()[-1]))
+        table, connection = (
+            1000 * statistics.median(column) for column in zip(*times, strict=True)
+        )
+        yield (
+            f"`check_copy`, {rows:,} rows",
+            f"{table:.0f} ms a table; {connection:.0f} ms to connect, once a run",
+        )

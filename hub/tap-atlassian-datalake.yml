@@ -123,7 +123,7 @@ settings:
   - label: warn
     value: warn
   value: fail
-- description: Folder or fsspec URL in which to remember the keys sent, so that only changes are sent.
+- description: Folder or S3 URL in which to remember the keys sent, so that only changes are sent.
   kind: string
   label: Ledger path
   name: ledger_path

@@ -134,7 +134,12 @@ class Runner:
         if not (self.source.settings.check_copy and (damage := check.find_damage(decision))):
             return None
         name, stats = decision.job.name, Stats()
-        logger.warning("%s: %s. This run mends it (`check_copy`).", name, damage.reason)
+        logger.warning(
+            "%s: %s, so this run mends it. If every run says so, `check_copy` is looking at "
+            "another copy: correct `copy_url` and `copy_schema`.",
+            name,
+            damage.reason,
+        )
         with showing_progress(name, stats, allow_bar=not is_terminal(sys.stdout)):
             return check.repair(decision, damage, stats)
 

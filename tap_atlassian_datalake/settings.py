@@ -157,7 +157,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "ledger_path": _setting(
         "string",
         "Ledger path",
-        "Folder or fsspec URL in which to remember the keys sent, so that only changes are sent.",
+        "Folder or S3 URL in which to remember the keys sent, so that only changes are sent.",
     ),
     "ledger_ignores": _setting(
         "array",

@@ -31,6 +31,7 @@ def test_defaults():
         lookback=timedelta(hours=6),
         max_sync_gap=timedelta(days=30),
         full_resync=None,
+        resend=None,
         workspace_ids=(),
         emit_activate_version_messages=True,
         activation_is_chosen=False,
@@ -55,6 +56,7 @@ def test_defaults():
         max_parallel_downloads=8,
         run_log=False,
         summary_path=None,
+        check_copy=False,
         copy_url=None,
         copy_schema=None,
     )

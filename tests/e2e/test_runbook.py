@@ -4,6 +4,9 @@ import hashlib
 import json
 import re
 import shlex
+import sqlite3
+import sys
+from contextlib import closing
 from datetime import timedelta
 
 from tests.copy.pipelines import where
@@ -27,7 +30,8 @@ class Runbook:
 
     def follow(self, heading):
         meltano = shlex.quote(str(self.project.executable))
-        return self.shell(self.untried.pop(heading).replace("uv run meltano", meltano))
+        script = self.untried.pop(heading).replace("uv run python", shlex.quote(sys.executable))
+        return self.shell(script.replace("uv run meltano", meltano))
 
     def shell(self, script):
         settings = self.database.settings
@@ -104,6 +108,8 @@ def test_every_entry_does_what_it_says(project, postgres, share):
     stale = f"finished_at = finished_at - interval '7 hours' WHERE stream = '{ACCOUNTS}'"
     postgres.query(f"UPDATE atlassian.sync_runs SET {stale}")
     assert runbook.follow("Alert on failure and on staleness").stdout.split() == [ACCOUNTS]
+
+    require_old_runs_to_be_pruned(runbook, project)
     assert not runbook.untried
 
 
@@ -119,3 +125,12 @@ def test_alert_works_with_the_fast_loader(project, postgres, share):
     assert runbook.shell(alert).stdout == ""
     postgres.query("UPDATE atlassian_arrow_production.sync_runs SET status = 'failed'")
     assert runbook.shell(alert).stdout == "things\n"
+
+
+def require_old_runs_to_be_pruned(runbook, project):
+    with closing(sqlite3.connect(project.root / ".meltano" / "meltano.db")) as history:
+        count = "SELECT count(*) FROM runs"
+        ((runs,),) = history.execute(count).fetchall()
+        history.executescript("UPDATE runs SET ended_at = '2020-01-01' WHERE id = 1")
+        runbook.follow("Prune Meltano's run history")
+        assert history.execute(count).fetchall() == [(runs - 1,)]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.logs import logged
 from tests.support.share import FaultServer
-from tests.support.tables import row
+from tests.support.tables import row, tombstone
 from tests.support.target import Target
 from tests.sync.job import sent
 
@@ -40,6 +40,15 @@ def test_two_jobs_keep_both_sites(new_job, empty, scope):
     assert sent(sync_into(target, second, full_refresh=True)) == [2, 3]
 
     assert target.live_rows("things") == empty.live_rows()
+
+
+def test_a_filtered_job_sends_no_tombstone_for_the_other_jobs_key(new_job, empty):
+    empty.append([tombstone(1, workspace_id="a"), row(1, version=5, workspace_id="a")])
+    empty.append([row(2, workspace_id="b")])
+    job = new_job(**SCOPES["filters"]("b"), emit_activate_version_messages=False)
+    assert sent(job.sync()) == [2]
+    empty.delete(2, workspace_id="b")
+    assert sent(job.sync()) == [2]
 
 
 def test_two_jobs_keep_the_rows_of_both_shares(new_job, empty):

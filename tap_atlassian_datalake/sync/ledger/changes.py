@@ -60,11 +60,14 @@ class ChangeFinder:
         self._index.set_flag(found, ~drop & known, SENT)
         drop &= ~self._index.has_flag(found, SENT)
         self.unchanged_rows += int(drop.sum())
-        if FILTERED in rows.schema.names:
+        only_if_known = ~live & self._encoder.deletes_only_known_keys
+        if may_filter := FILTERED in rows.schema.names:
             filtered, rows = np.asarray(rows[FILTERED]), rows.drop_columns(FILTERED)
-            # The target must not learn even the key of a row that a filter has always kept out.
-            drop |= filtered & ~known & ~self._is_new_key(hashes, live & ~known)
             new = entries.with_fingerprints(new, np.where(filtered, fingerprints.DELETED, values))
+            # The target must not learn even the key of a row that a filter has always kept out.
+            only_if_known |= filtered
+        if may_filter or self._encoder.deletes_only_known_keys:
+            drop |= only_if_known & ~known & ~self._is_new_key(hashes, live & ~known)
         return Change(rows.filter(~drop), new.filter(~drop)) if drop.any() else Change(rows, new)
 
     def note_keys(self, keys: pa.RecordBatch) -> None:

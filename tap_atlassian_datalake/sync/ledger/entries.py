@@ -75,6 +75,11 @@ class EntryEncoder:
 
     def __init__(self, spec: StreamSpec, stream: MappedStream, settings: Settings) -> None:
         self._spec, self._stream, ignored = spec, stream, settings.ledger_ignores
+        # A filter cannot judge a tombstone, whose columns are null. With activation off, another
+        # job may load the same table, and a key that this ledger lacks may be that job's.
+        self.deletes_only_known_keys = (
+            stream.alias in spec.filters and not settings.emit_activate_version_messages
+        )
         self.key_length = len(stream.key)
         self.exact_columns = exact_columns(stream, ignored)
         properties = stream.schema["properties"]

@@ -133,7 +133,7 @@ class Index:
             rows = np.zeros(len(hashes), bool)
             rows[chosen] = self.find(hashes[chosen]).numbers == numbers
             if rows.any():
-                batches.append(self.entries(Selection(segment, partition, rows)))
+                batches.append(self._read(segment, partition).filter(rows))
         return batches
 
     def entries(self, selection: Selection) -> pa.RecordBatch:

@@ -26,10 +26,11 @@ def with_recent_rows(footer: Footer, change: Change, columns: list[str]) -> Foot
     values = [_texts(entries.text_bytes(rows[name])) for name in columns]
     earlier = footer.recent_rows if footer.recent_columns == columns else []
     by_key = {tuple(row["key"]): row for row in earlier}
-    for at, (key, fingerprint) in enumerate(zip(keys, new["fingerprint"].to_pylist(), strict=True)):
-        digest = row_digest(column[at] for column in values)
+    hashes = new.select(["hash", "fingerprint"]).to_pylist()
+    for at, key in enumerate(keys):
         by_key.pop(key, None)
-        by_key[key] = {"key": list(key), "fingerprint": fingerprint, "digest": digest}
+        digest = row_digest(column[at] for column in values)
+        by_key[key] = {"key": list(key), **hashes[at], "digest": digest}
     return replace(footer, recent_rows=list(by_key.values())[-RECENT_KEYS:], recent_columns=columns)
 
 
@@ -41,8 +42,9 @@ def take_sample(ledger: Ledger, encoder: EntryEncoder, columns: Collection[str])
     with closing(Index(ledger.segments)) as index:
         # Another seed in each run, so that many runs together look at many keys.
         chosen = index.random_rows(RANDOM_KEYS_PER_SEGMENT, np.random.default_rng(ledger.now))
-        keys = _key_columns([row["key"] for row in recent], encoder.key_length)
-        stored = index.find(entries.hash_keys(keys)).fingerprints
+        # Stored hashes spare a quiet run the import of polars, which takes longer than the check.
+        stored = index.find(np.array([row["hash"] for row in recent], np.uint64)).fingerprints
+    keys = _key_columns([row["key"] for row in recent], encoder.key_length)
     # A key may have been sent again since, or marked as in doubt.
     sent = np.array([row["fingerprint"] for row in recent], np.uint64)
     is_live = fingerprints.is_row(sent) & (stored == sent)

@@ -50,8 +50,8 @@ class Footer:
     created_at: int = 0
     # The `start_date` of the read that created it, and whether that read `activates`.
     first_read: dict[str, Any] | None = None
-    # For `check_copy`: the `key`, `fingerprint` and `digest` of the last rows that were sent, and
-    # the columns that the digests cover.
+    # For `check_copy`: the `key`, `hash`, `fingerprint` and `digest` of the last rows that were
+    # sent, and the columns that the digests cover.
     recent_rows: list[dict[str, Any]] = field(default_factory=list)
     recent_columns: list[str] = field(default_factory=list)
 

@@ -1,0 +1,34 @@
+"""Runs the tap, and then prints the seconds that `check_copy` took to look and to connect.
+
+A whole run's time varies by more than the check takes, so the check is timed from within.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from tap_atlassian_datalake.copy import check
+from tap_atlassian_datalake.tap import TapAtlassianDatalake
+
+_seconds = Counter()
+
+
+def _timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*arguments)
+        _seconds[name] += time.perf_counter() - started
+        return result
+
+    return call
+
+
+if __name__ == "__main__":
+    check.connect = _timed("connect", check.connect)
+    check.CopyCheck.find_damage = _timed("all", check.CopyCheck.find_damage)
+    with suppress(SystemExit):
+        TapAtlassianDatalake.cli()
+    print(json.dumps([_seconds["all"] - _seconds["connect"], _seconds["connect"]]))
