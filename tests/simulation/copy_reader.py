@@ -12,6 +12,8 @@ from tests.support.target import DELETED_AT
 
 class ModelDatabase:
     address, schema, loader = "model", "atlassian", loaders.POSTGRES
+    # The model keeps only the newest row of each key, whatever the method.
+    load_method = None
 
     def __init__(self, target):
         self._target, self.activates = target, target.honours_activation
