@@ -177,9 +177,10 @@ def _scheduled(dice: random.Random, issue: Issue) -> Issue:
 
 def _worked_on(dice: random.Random, issue: Issue, available_at: datetime) -> Issue:
     """Return the issue with its transitions and worklogs. A few issues stall or are reopened."""
-    longest_hours = dice.choices((60, 150, 800), weights=(9, 9, 2))[0]
+    # As on real teams, most issues take a few days and some take weeks.
+    hours = min(int(90 * dice.lognormvariate(0, 0.8)), 800) + 4
     started_at = available_at + _some_hours(dice, 2, 230)
-    finished_at = started_at + _some_hours(dice, longest_hours // 4, longest_hours)
+    finished_at = started_at + _some_hours(dice, hours, hours + 1)
     moves = [Transition(started_at, TO_DO, IN_PROGRESS), Transition(finished_at, IN_PROGRESS, DONE)]
     if dice.randrange(12) == 0:
         reopened_at = finished_at + _some_hours(dice, 3, 70)
