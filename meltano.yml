@@ -79,7 +79,7 @@ plugins:
   - name: tap-atlassian-datalake
     namespace: tap_atlassian_datalake
     # The DuckDB that the loader uses, so that it is downloaded once.
-    pip_url: -e .[verify] duckdb==1.1.3
+    pip_url: -e .[dashboard,verify] duckdb==1.1.3
     executable: tap-atlassian-datalake
     capabilities:
     - about
@@ -260,8 +260,15 @@ plugins:
       write: >-
         --log-level=warning
         invoke tap-atlassian-datalake --dbt output/${MELTANO_ENVIRONMENT}-dbt
+      dashboard: >-
+        --log-level=warning
+        invoke tap-atlassian-datalake --dashboard output/${MELTANO_ENVIRONMENT}-dashboard.html
     env:
       TAP_ATLASSIAN_DATALAKE_COPY_SCHEMA: atlassian
+    settings:
+    - name: copy_url
+      env: TAP_ATLASSIAN_DATALAKE_COPY_URL
+      value: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
 
   - name: dbt
     namespace: dbt
@@ -284,3 +291,8 @@ jobs:
 - name: cycle-times
   tasks:
   - dbt-project:write dbt:build dbt:answer
+
+# Builds the marts on the DuckDB copy, and writes output/<environment>-dashboard.html.
+- name: dashboard
+  tasks:
+  - dbt-project:write dbt:build dbt-project:dashboard

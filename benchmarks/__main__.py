@@ -28,6 +28,7 @@ MEASURES = {
     "stock-load": "load:stock_load",
     "pipeline": "pipeline:pipeline",
     "marts": "marts:marts",
+    "dashboard": "dashboard:dashboard",
     "second-run": "later_runs:second_run",
     "churn": "later_runs:churn",
 }

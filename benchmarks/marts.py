@@ -15,9 +15,11 @@ from tests.e2e.project import declared_plugin, project_file
 
 _TYPES = {"string": "text", "integer": "bigint", "number": "numeric", "boolean": "boolean"}
 _FORMATS = {"date": "date", "date-time": "timestamp"}
-_CREATED = "timestamp '2020-01-01' + n * interval '5 years' / {issues}"
+_CREATED = "timestamp '2020-01-01' + n % {issues} * interval '1792 days' / {issues}"
+_SPRINT_OF_ISSUE = "n % {issues} * 128::bigint / {issues} * 40 + n % {issues} % 40"
 # Each table's row count, and its columns as expressions of the row's number n. There are two sites
-# with 20 projects each. Every issue has one field value, and starts and finishes once.
+# with 20 projects each. Every issue has an estimate and a worklog, joins a sprint, and starts and
+# finishes once.
 _TABLES = {
     "atlassian_account": ("5000", {"account_id": "n", "name": "'User ' || n"}),
     "atlassian_home_goal": (
@@ -55,14 +57,30 @@ _TABLES = {
         },
     ),
     "jira_issue_history_change_item": (
-        "2 * {issues}",
+        "3 * {issues}",
         {
             "change_item_id": "n",
-            "issue_id": "n / 4 * 2 + n % 2",
-            "field_id": "'status'",
-            "from_value": "n / 2 % 2",
-            "to_value": "n / 2 % 2 + 1",
-            "created_at": f"{_CREATED} / 2 + (1 + n / 2 % 2 * (1 + n % 29)) * interval '1 day'",
+            "issue_id": "n % {issues}",
+            "workspace_id": "n % {issues} % 2",
+            "field_id": "(array['sprint', 'status', 'status'])[n / {issues} + 1]",
+            "from_value": "(array[null, 0, 1])[n / {issues} + 1]",
+            "to_value": f"(array[{_SPRINT_OF_ISSUE}, 1, 2])[n / {{issues}} + 1]",
+            "created_at": _CREATED
+            + " + (array[0, 1, 2 + n % 29])[n / {issues} + 1] * interval '1 day'",
+        },
+    ),
+    "jira_issue_worklog": (
+        "{issues}",
+        {"worklog_id": "n", "issue_id": "n", "time_spent_seconds": "900", "created_at": _CREATED},
+    ),
+    "jira_sprint": (
+        "40 * 130",
+        {
+            "sprint_id": "n",
+            "name": "'Sprint ' || n",
+            "state": "'closed'",
+            "start_at": "timestamp '2020-01-01' + n / 40 * interval '14 days'",
+            "end_at": "timestamp '2020-01-15' + n / 40 * interval '14 days'",
         },
     ),
 }

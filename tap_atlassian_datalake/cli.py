@@ -26,6 +26,7 @@ REPORT_FLAGS = {
     "verify": "Compare the copy at `copy_url` with the share, value by value.",
     "views": "Print SQL that creates a view of each stream's live rows.",
     "dbt": "Write a dbt project for the copy into this folder.",
+    "dashboard": "Write charts of the dbt project's marts to this HTML file.",
 }
 
 
@@ -74,14 +75,17 @@ def with_flags(command: click.Command) -> click.Command:
     return command
 
 
-def _parse_folder(name: str) -> Path:
+def _parse_path(name: str) -> Path:
     # `--dbt "$UNSET"` would write to the current folder, and `--dbt --json` to one named --json.
     if not name or name.startswith("-"):
-        raise ValueError("give the name of a folder.")
+        raise ValueError("give the name of a file or folder.")
     return Path(name)
 
 
-_FLAGS_WITH_VALUES: dict[str, dict[str, Any]] = {"dbt": {"type": _parse_folder, "metavar": "DIR"}}
+_FLAGS_WITH_VALUES: dict[str, dict[str, Any]] = {
+    "dbt": {"type": _parse_path, "metavar": "DIR"},
+    "dashboard": {"type": _parse_path, "metavar": "FILE"},
+}
 
 
 def refuse_arguments() -> None:

@@ -263,6 +263,11 @@ class TapAtlassianDatalake(Tap):
         if name == "check":
             _ = self.settings  # A bad setting must not pass for bad credentials.
             return check(lambda: self.profile, lambda: (self.jobs, self.source), self.clock())
+        if name == "dashboard":
+            # Imported here, since it loads polars.
+            from tap_atlassian_datalake.dashboard.report import dashboard
+
+            return dashboard(self.settings, flags["dashboard"], self.clock().date())
         unselected = sorted(self.shared.keys() - self.tables.keys())
         if name == "verify":
             return verify(self.jobs, unselected, self.source, repair=flags["repair"])

@@ -14,7 +14,18 @@ import tap_atlassian_datalake
 PACKAGE = "tap_atlassian_datalake"
 ROOT = Path(tap_atlassian_datalake.__file__).parent
 BASE = {"__init__", "errors", "parsing", "settings", "atlassian"}
-LAYERS = ["base", "sharing", "delta", "sync", "singer", "copy", "reports", "dbt", "top"]
+LAYERS = [
+    "base",
+    "sharing",
+    "delta",
+    "sync",
+    "singer",
+    "copy",
+    "reports",
+    "dbt",
+    "dashboard",
+    "top",
+]
 APART = {"demo", "loader"}
 WIRE = (
     *("delta_sharing", "requests", "urllib3", "urllib.request", "http.client", "http.server"),

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from tap_atlassian_datalake.copy import loaders
 from tap_atlassian_datalake.dbt.tables import Column, Table
 from tap_atlassian_datalake.dbt.text import (
     PACKAGE,
@@ -17,6 +18,13 @@ from tap_atlassian_datalake.dbt.text import (
 from tap_atlassian_datalake.sync.spec import DELETED_AT
 
 _EXTRACTED_AT = "_sdc_extracted_at"
+# By dbt's name for the loader's database.
+_LOADERS = {
+    "postgres": loaders.POSTGRES,
+    "duckdb": loaders.DUCKDB,
+    "snowflake": loaders.SNOWFLAKE,
+    "bigquery": loaders.BIGQUERY,
+}
 _NESTED_TYPES = ("array", "json")
 
 
@@ -110,13 +118,13 @@ def _source(table: Table, run_log: Table | None, load_method: str | None) -> dic
 
 def _identifier(table: Table) -> str:
     """Write Jinja for the table's stored name. A source's properties cannot call a macro."""
-    in_postgres = table.name.replace('"', '""')
-    by_database = {
-        "duckdb": in_postgres.replace(".", "_").lower(),
-        "snowflake": in_postgres.upper(),
+    names = {
+        database: loader.table_name(table.alias).replace('"', '""')
+        for database, loader in _LOADERS.items()
     }
-    others = {database: name for database, name in by_database.items() if name != in_postgres}
-    return f"{jinja_literal(others)}.get(target.type, {jinja_literal(in_postgres)})"
+    usual = names["postgres"]
+    others = {database: name for database, name in names.items() if name != usual}
+    return f"{jinja_literal(others)}.get(target.type, {jinja_literal(usual)})"
 
 
 def _freshness(table: Table, run_log: Table) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class Table:
     """A table of the copy, less its `_sdc_` columns."""
 
     stream: str
+    alias: str
     name: str
     safe_name: str
     columns: Mapping[str, Column]
@@ -88,7 +89,14 @@ def _table(stream: CopiedStream, safe_name: str) -> Table:
     tombstone_flag = flag.name if flag and flag.type == "boolean" else None
     has_deletes = DELETED_AT in stream.schema["properties"]
     return Table(
-        stream.stream, stream.table, safe_name, columns, stream.key, tombstone_flag, has_deletes
+        stream.stream,
+        stream.alias,
+        stream.table,
+        safe_name,
+        columns,
+        stream.key,
+        tombstone_flag,
+        has_deletes,
     )
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import yaml
 
+from tests.dashboard.marts import page_data
 from tests.dbt import share as lake
 from tests.dbt.running import QUIET, postgres_variables
 from tests.e2e.packages import run
@@ -62,6 +63,7 @@ class Outcome:
     manifest: dict
     results: list
     freshness: list
+    dashboard: dict
 
 
 def play(folder, program, copy):
@@ -71,8 +73,10 @@ def play(folder, program, copy):
     if is_postgres:
         root, target, env = generated, "postgres", postgres_variables(copy.database)
         copy.settings["validate_records"] = False
+        copy_url = "postgresql://{user}@{host}:{port}/{database}".format(**copy.database.settings)
     else:
         root, target, env = _own_project(folder), "duckdb", {"TARGET_DUCKDB_PATH": copy.path}
+        copy_url = f"duckdb:///{copy.path}"
     # target-duckdb cannot load a name that has a double quote.
     odd_columns = (*_ODD_COLUMNS, 'say "x"') if is_postgres else _ODD_COLUMNS
     batches = {"encoding": {"format": "jsonl"}, "storage": {"root": str(folder / "batches")}}
@@ -109,15 +113,15 @@ def play(folder, program, copy):
         report = write_project(**_ROLES)
         dbt("build")
         dbt("source", "freshness")
+        tap("--dashboard", folder / "page.html", copy_url=copy_url)
 
     manifest, results, sources = (
         json.loads((root / "target" / f"{name}.json").read_text())
         for name in ("manifest", "run_results", "sources")
     )
     reports, second = (first_report, report), _models(copy)
-    return Outcome(
-        odd_columns, reports, first, second, manifest, results["results"], sources["results"]
-    )
+    built = results["results"], sources["results"], page_data(folder / "page.html")
+    return Outcome(odd_columns, reports, first, second, manifest, *built)
 
 
 def _fill(share, odd_columns):

@@ -1,5 +1,6 @@
 """Real `dbt build` on PostgreSQL and DuckDB. story.py tells what was loaded and run."""
 
+import math
 from collections import Counter
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -7,6 +8,7 @@ from decimal import Decimal
 import pytest
 
 from tap_atlassian_datalake.dbt.marts import MARTS
+from tap_atlassian_datalake.demo.site import PROJECTS
 from tests.dbt import answers, share, story
 from tests.dbt.running import bag, preloaded_dbt
 from tests.e2e.targets import DuckDB, Postgres
@@ -93,6 +95,21 @@ def test_chosen_fields_are_columns_of_issues(built):
 
     assert {row["issue_id"]: row["order"] for row in rows if row["order"]} == ranks
     assert all(row["size"] == row["story_points"] for row in rows)
+
+
+def test_dashboard_shows_what_the_generator_says(built):
+    live = [issue for issue in LIVE if issue.project == PROJECTS[0]]
+    charts = {c["label"]: c["charts"] for c in built.dashboard["choices"]}["Web Shop (WEB)"]
+    statuses = Counter(issue.status for issue in live)
+    days = sorted(math.ceil(row["cycle_days"]) for row in answers.cycle_times(live))
+    oldest = sorted(answers.issues_in_progress(live), key=lambda row: row["started_at"])
+    sprints = [row for row in answers.sprints(live) if row["completed_at"]]
+
+    assert charts["cumulative_flow"]["to_do"][-1] == statuses["To Do"]
+    assert sum(charts["throughput"]["finished"]) == statuses["Done"]
+    assert charts["cycle_times"]["p85"] == days[math.ceil(len(days) * 0.85) - 1]
+    assert charts["ageing_work"]["keys"] == [row["issue_key"] for row in oldest][:10]
+    assert charts["velocity"]["completed"] == [row["completed_points"] or 0 for row in sprints]
 
 
 def test_snapshot_takes_a_new_array_column(built):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 import yaml
+from jinja2 import Template
 
 from tap_atlassian_datalake.dbt.marts import DISABLED, MARTS
 from tap_atlassian_datalake.dbt.text import safe_names
@@ -243,6 +244,27 @@ def test_sources_are_in_the_copys_schema_and_fresh_only_by_a_run_log(write, fold
         "atlassian_home_goal": run_log,
         **({"sync_runs": False} if run_log else {}),
     }
+
+
+def test_source_has_the_name_that_each_databases_loader_gives_it(write, share, folder):
+    share.add_table("My_Table 2")
+    write().ok()
+
+    (source,) = yaml.safe_load((folder / "models/staging/sources.yml").read_text())["sources"]
+    (template,) = (Template(t["identifier"]) for t in source["tables"] if t["name"] == "my_table_2")
+    names = [
+        template.render(target={"type": database})
+        for database in ("postgres", "duckdb", "snowflake", "bigquery")
+    ]
+    assert names == ["My_Table 2", "my_table 2", "MY_TABLE_2", "my_table_2"]
+
+
+@pytest.mark.parametrize(("method", "filters"), [("upsert", True), ("overwrite", False)])
+def test_staging_reads_every_row_of_a_copy_that_is_overwritten(write, folder, method, filters):
+    write(target_load_method=method).ok()
+
+    model = (folder / "models/staging/stg_atlassian_home_goal.sql").read_text()
+    assert ("_sdc_deleted_at" in model) == filters
 
 
 def test_second_run_removes_only_its_own_stale_files_and_keeps_edited_ones(write, share, folder):

@@ -1,8 +1,9 @@
 {#
-    A column of the copy, quoted. target-postgres keeps a name as it is, target-duckdb lowers its
-    case and target-snowflake raises it. Pass any other spelling by database: `bigquery='a_b'`.
+    A column of the copy, quoted. target-postgres keeps the case of a name, target-duckdb lowers it
+    and target-snowflake raises it. BigQuery ignores it.
 #}
 {% macro copy_column(name) -%}
-    {%- set usual = {'duckdb': name | lower, 'snowflake': name | upper}.get(target.type, name) -%}
-    {{ atlassian_datalake.quoted(kwargs.get(target.type, usual)) }}
+    {{ atlassian_datalake.quoted(
+        {'duckdb': name | lower, 'snowflake': name | upper}.get(target.type, name)
+    ) }}
 {%- endmacro %}

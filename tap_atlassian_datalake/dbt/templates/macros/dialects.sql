@@ -94,13 +94,8 @@
 {# The Monday on or before a time. dbt.date_trunc starts BigQuery's weeks on Sunday. #}
 {% macro monday(moment) -%}
     {%- set day = 'cast(%s as date)' % moment -%}
-    {%- if target.type == 'bigquery' -%}
-        date_trunc({{ day }}, isoweek)
-    {%- elif target.type == 'snowflake' -%}
-        cast({{ dbt.dateadd('day', '1 - dayofweekiso(%s)' % day, day) }} as date)
-    {%- else -%}
-        cast({{ dbt.date_trunc('week', moment) }} as date)
-    {%- endif -%}
+    {%- set since_a_monday = dbt.datediff("cast('1900-01-01' as date)", day, 'day') | trim -%}
+    cast({{ dbt.dateadd('day', '-mod(%s, 7)' % since_a_monday, day) | trim }} as date)
 {%- endmacro %}
 
 
