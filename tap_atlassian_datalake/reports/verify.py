@@ -52,7 +52,7 @@ class VerifyRow(Row):
     columns: list[str] | None = None
     copy_only_columns: list[str] | None = None
     ignored_columns: list[str] | None = None
-    # The keys that --repair put in doubt.
+    # How many keys --repair marked for the next run to send or delete.
     repaired: int | None = None
     keys: dict[str, list[dict[str, Any]]] | None = None
     delta_version: int | None = None
@@ -70,8 +70,11 @@ def verify(
         verifier = _Verifier(jobs, source, database, repair=repair)
         streams = describe_streams(jobs, VerifyRow, verifier.fill)
     rows = [row for stream in streams for row in verifier.rows.get(stream.stream, [stream])]
-    unrepaired = [row.stream for row in rows if repair and _counts(row) and row.repaired is None]
-    command = _reload_command(unrepaired) if unrepaired else None
+    unrepaired = [
+        row.stream for row in rows if repair and _wrong_rows_text(row) and row.repaired is None
+    ]
+    needs_reload = unrepaired and database.load_method != "overwrite"
+    command = _reload_command(unrepaired) if needs_reload else None
     server = _SAMPLE if source.settings.demo else host_of(source.client.profile.endpoint)
     text = layout.sections(
         _table(rows),
@@ -95,6 +98,8 @@ def verify(
 
 
 class _Verifier:
+    """Compares one stream at a time, and keeps each stream's report rows in `rows`."""
+
     def __init__(
         self, jobs: Sequence[Job], source: Source, database: Database, *, repair: bool
     ) -> None:
@@ -103,6 +108,7 @@ class _Verifier:
         self.rows: dict[str, list[VerifyRow]] = {}
 
     def fill(self, job: TableJob, _: VerifyRow) -> None:
+        """Compare a stream's tables, and start again if the share changes under the read."""
         # Older rows may be in the copy, and only reading them tells them from extra ones.
         source = replace(self._source, settings=replace(self._source.settings, start_date=None))
         self.rows[job.name] = rescan_if_moved(source, job.spec, partial(self._compare, job))
@@ -140,29 +146,34 @@ class _Verifier:
             verified_at=self._source.started_at,
         )
         if table.stream.key:
-            row.keys = {kind: _first(keys) for kind, keys in comparison.keys_to_show().items()}
-        if counts := _counts(row):
-            advice = "Run --verify --repair."
-            if found.copy_repeats_keys:
-                advice = "It repeats keys, so drop the table and run with --full-refresh."
-            elif self._repair and next_run.plan.has_ledger:
-                keys = comparison.keys_to_repair()
-                row.repaired = next_run.tracker.mark_for_resend(table.stream.alias, keys)
-                advice = (
-                    f"The next run sends or deletes {layout.counted(row.repaired or 0, 'key')}."
-                )
-            elif self._repair:
-                advice = "With no ledger, only --full-refresh repairs it."
-            row.error = f"the copy has {counts}. {advice}"
+            row.keys = {kind: _first_keys(keys) for kind, keys in comparison.keys_to_show().items()}
+        if counts := _wrong_rows_text(row):
+            row.error = f"the copy has {counts}. {self._remedy(row, comparison, next_run)}"
         bounded = bool(spec.cursor and self._source.settings.start_date)
         row.notes = _caveats(row, comparison, next_run, has_start_date=bounded)
         return row
+
+    def _remedy(self, row: VerifyRow, comparison: Comparison, next_run: NextRun) -> str:
+        """Say how a wrong table gets right. Under `--repair`, first mark its keys in the ledger."""
+        if self._database.load_method == "overwrite":
+            return "The next run replaces the table."
+        if comparison.found.copy_repeats_keys:
+            return "It repeats keys, so drop the table and run with --full-refresh."
+        if not self._repair:
+            return "Run --verify --repair."
+        if not next_run.plan.has_ledger:
+            return "With no ledger, only --full-refresh repairs it."
+        alias = comparison.table.stream.alias
+        row.repaired = next_run.tracker.mark_for_resend(alias, comparison.keys_to_repair())
+        return f"The next run sends or deletes {layout.counted(row.repaired or 0, 'key')}."
 
 
 def _caveats(
     row: VerifyRow, comparison: Comparison, next_run: NextRun, *, has_start_date: bool
 ) -> list[str]:
+    """List the notes that help to read one table's result."""
     table = comparison.table
+    removes_rows = table.database.activates or table.database.load_method == "overwrite"
     wrong = (row.missing or 0) + (row.extra or 0) + (row.different or 0)
     caveats = {
         "The table is not in the copy. Check `copy_url` and `copy_schema`": not table.exists,
@@ -184,7 +195,7 @@ def _caveats(
             row.extra and has_start_date
         ),
         "With no ledger, this target keeps extra rows. Drop the table before you reload it": (
-            row.extra and not (next_run.plan.has_ledger or table.database.activates)
+            row.extra and not (next_run.plan.has_ledger or removes_rows)
         ),
     }
     return [caveat for caveat, holds in caveats.items() if holds]
@@ -198,12 +209,12 @@ def _reload_command(streams: Sequence[str]) -> str:
     )
 
 
-def _first(batches: Iterable[pa.RecordBatch]) -> list[dict[str, Any]]:
+def _first_keys(batches: Iterable[pa.RecordBatch]) -> list[dict[str, Any]]:
     keys = chain.from_iterable(batch[:MAX_KEYS_SHOWN].to_pylist() for batch in batches)
     return list(islice(keys, MAX_KEYS_SHOWN))
 
 
-def _counts(row: VerifyRow) -> str:
+def _wrong_rows_text(row: VerifyRow) -> str:
     counts = {"missing": row.missing, "extra": row.extra, "different": row.different}
     return ", ".join(layout.counted(n, f"{kind} row") for kind, n in counts.items() if n)
 

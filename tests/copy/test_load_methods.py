@@ -64,3 +64,16 @@ def test_every_row_of_an_overwritten_table_is_live(loaded):
 
     assert found(loaded.verify()) == {}
     assert loaded.tap("--views").ok().stdout.endswith('SELECT * FROM "things";\n')
+
+
+def test_damage_to_an_overwritten_table_is_left_to_the_next_run(loaded):
+    loaded.settings["target_load_method"] = "overwrite"
+    loaded.execute(
+        f"DELETE FROM things {where(1)}", f"INSERT INTO things ({KEY}) VALUES ('workspace-a', 'x')"
+    )
+
+    run = loaded.verify("--repair", state=loaded.target.state)
+
+    assert found(run) == {"missing": 1, "extra": 1}
+    assert rows_of(run)["things"]["error"].endswith("The next run replaces the table.")
+    assert (rows_of(run)["things"]["notes"], run.json["reload_command"]) == ([], None)

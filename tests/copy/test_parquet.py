@@ -66,6 +66,30 @@ def test_each_keys_newest_row_counts_and_a_lost_file_is_repaired(share, pipeline
     assert found(pipeline.verify()) == {}
 
 
+def test_of_two_rows_with_one_time_the_later_counts(share, pipeline):
+    add_things(share)
+    pipeline.run()
+    (file,) = (pipeline.folder / "things").iterdir()
+    sound = pq.ParquetFile(file).read()
+    replace_column(file.parent, "name", str.upper)
+    pq.write_table(pa.concat_tables([pq.ParquetFile(file).read(), sound[:4]]), file)
+
+    assert found(pipeline.verify()) == {"different": 1}
+
+
+def test_check_copy_resends_the_rows_of_a_lost_file(share, pipeline):
+    things = add_things(share)
+    pipeline.run()
+    (first,) = (pipeline.folder / "things").iterdir()
+    things.put(6)
+    pipeline.run()
+    assert not pipeline.run(check_copy=True).records()
+
+    first.unlink()
+
+    assert sorted(map(number, pipeline.run(check_copy=True).records())) == [1, 2, 3, 4, 5]
+
+
 def test_keys_of_every_type_are_found(share, pipeline):
     def lose_the_second_row(_):
         (file,) = (pipeline.folder / "things").iterdir()

@@ -18,7 +18,7 @@ from tests.support import faults
 from tests.support.logs import failure
 from tests.support.process import run_tap_inline
 
-# One connection to the server, so that every client gets the session that the last one left.
+# Each transaction gets the next of the pool's sessions, in the state that it was left in.
 POOLER = """
 [databases]
 * = host=127.0.0.1 port={server_port} user=postgres
@@ -28,7 +28,8 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = any
 pool_mode = transaction
-default_pool_size = 1
+default_pool_size = 2
+server_round_robin = 1
 """
 SESSION = "SELECT pg_backend_pid(), name, setting FROM pg_settings"
 
@@ -47,6 +48,12 @@ def pooled(postgres, once):
             time.sleep(0.02)
         yield dataclasses.replace(postgres, port=port)
         pooler.kill()
+
+
+def settings_of_both_sessions(pooled):
+    with pooled.connect() as one, pooled.connect() as other, one.transaction(), other.transaction():
+        rows = [row for client in (one, other) for row in client.execute(SESSION).fetchall()]
+    return sorted(tuple(row.values()) for row in rows)
 
 
 def verify_with_loaders_settings(share, database, copy_url=None, **settings):
@@ -82,11 +89,11 @@ def test_no_setting_outlives_the_transaction_on_a_pooled_session(share, pipeline
     add_things(share, "others")
     pipeline.run()
     pipeline.execute(f"DELETE FROM things {where(1)}")
-    before = pooled.query(SESSION)
+    before = settings_of_both_sessions(pooled)
 
     assert found(pipeline.verify(copy_url=url_of(pooled))) == {"missing": 1}
 
-    assert pooled.query(SESSION) == before
+    assert settings_of_both_sessions(pooled) == before
     pooled.query("DELETE FROM atlassian.others")
 
 

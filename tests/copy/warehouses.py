@@ -62,6 +62,7 @@ class ModelParquetPipeline:
             "copy_url": f"parquet:///{self.folder}",
             "ledger_path": str(folder / "ledger"),
             "target_load_method": "append-only",
+            "emit_activate_version_messages": False,
         }
         self.catalog = self._state = None
 

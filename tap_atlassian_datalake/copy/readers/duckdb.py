@@ -1,7 +1,7 @@
 """Reads a copy that target-duckdb loaded."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tap_atlassian_datalake.copy import loaders
 from tap_atlassian_datalake.copy.database import Batches, Column, Database
+from tap_atlassian_datalake.copy.live_rows import LiveRows
 from tap_atlassian_datalake.copy.values import Kind
 from tap_atlassian_datalake.delta.batch_sizes import MAX_BATCH_ROWS
 from tap_atlassian_datalake.errors import SettingsError, TableError, excerpt
@@ -19,6 +20,7 @@ SELECT lower(column_name), data_type FROM duckdb_columns()
 WHERE database_name = current_database() AND lower(schema_name) = lower(?) AND lower(table_name) = ?
 ORDER BY column_index
 """
+_MOST_ROWS = 2**48
 _OPTIONS = {
     # DuckDB would keep every block that it reads, up to most of the machine's memory.
     "memory_limit": "256MB",
@@ -34,10 +36,32 @@ class DuckDBEngine(Database):
 
     def __init__(self, file: str | None) -> None:
         self._connection = duckdb.connect(file or ":memory:", bool(file), {**_OPTIONS})
-        # Sorting an append-only table spills to disk, by default beside the file.
+        # The keys of an append-only table spill to disk, by default beside the file.
         self._spill = tempfile.TemporaryDirectory()
         folder = self._spill.name.replace("'", "''")
         self._connection.execute(f"SET temp_directory = '{folder}'")
+
+    def read_live(self, table: str, columns: Sequence[Column], live: LiveRows) -> Batches:
+        """Stream a table's live rows. Of an append-only table, only keys are held or spilled."""
+        if not live.extracted_at:
+            return super().read_live(table, columns, live)
+        # The window function of `LiveRows` buffers whole rows, and DuckDB then runs out of memory.
+        # Instead, number the rows by time and position, and drop all but a repeated key's last.
+        time = f"epoch_us(TRY_CAST({self._quote(live.extracted_at)} AS TIMESTAMP))"
+        order = f"COALESCE({time}, 0)::HUGEINT * {_MOST_ROWS} + row_number() OVER ()"
+        numbered = f"(SELECT *, {order} AS _order FROM {self._source(table)})"
+        key = [self._quote(name) for name in live.key]
+        repeated = (
+            f"(SELECT {', '.join(key)}, max(_order) AS _last FROM {numbered}"
+            " GROUP BY ALL HAVING count(*) > 1)"
+        )
+        same_key = " AND ".join(f"_all.{name} = _repeated.{name}" for name in key)
+        newest = (
+            f"(SELECT * FROM {numbered} AS _all"
+            f" ANTI JOIN {repeated} AS _repeated ON {same_key} AND _order < _last)"
+        )
+        unmarked = LiveRows(live.deleted_at, live.deleted_flag)
+        return self._query(unmarked.query(self.loader.dialect, self._select_list(columns), newest))
 
     def close(self) -> None:
         """Release any lock, and the temporary disk."""

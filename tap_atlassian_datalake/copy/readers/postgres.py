@@ -54,7 +54,7 @@ class Postgres(Database):
         self._begin = _BEGIN.format(lock_timeout_ms=math.ceil(timeout_seconds * 1000))
         # Left alone, libpq waits for ever for a host that is silent, or that falls silent.
         seconds = str(max(round(timeout_seconds), 1))
-        self._parameters = {"connect_timeout": seconds, "keepalives_idle": seconds, **parameters}
+        self._parameters = {"connect_timeout": seconds, "keepalives_idle": "60", **parameters}
         self._connection: dbapi.Connection | None = None
         try:
             with self._transaction() as cursor:
