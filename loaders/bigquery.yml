@@ -4,13 +4,17 @@ plugins:
   extractors:
   - name: tap-atlassian-datalake-bigquery
     inherit_from: tap-atlassian-datalake
+    pip_url: -e .[bigquery]
     config:
       target_load_method: upsert
       # The ledger sends every delete as a tombstone, so no activation is needed.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-bigquery
-      # --verify cannot read this copy, and must not read another route's.
-      copy_url: ""
+      # With no more than this, the tap signs in by the loader's variables.
+      copy_url: bigquery://
+      copy_schema: atlassian_${MELTANO_ENVIRONMENT}
+      check_copy: true
+      resend_days: ""
 
   loaders:
   - name: target-bigquery

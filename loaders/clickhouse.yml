@@ -12,8 +12,10 @@ plugins:
       # Sends arrays as JSON text, because this loader fails on an array of structs.
       flattening_enabled: true
       flattening_max_depth: 10
-      # --verify cannot read this copy, and must not read another route's.
+      # The tap cannot read this loader's tables, so it sends every row again each week instead.
       copy_url: ""
+      check_copy: false
+      resend_days: "7"
 
   loaders:
   - name: target-clickhouse

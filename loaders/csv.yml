@@ -8,8 +8,9 @@ plugins:
       target_load_method: overwrite
       emit_activate_version_messages: false
       ledger_path: ""
-      # --verify cannot read this copy, and must not read another route's.
+      # The tap cannot read these files, and must not check another job's copy in their place.
       copy_url: ""
+      check_copy: false
 
   loaders:
   - name: target-csv

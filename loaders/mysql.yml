@@ -9,8 +9,10 @@ plugins:
       # On activation under hard_delete, this loader removes the rows that it has just loaded.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-mysql
-      # --verify cannot read this copy, and must not read another route's.
+      # The tap cannot read this loader's tables, so it sends every row again each week instead.
       copy_url: ""
+      check_copy: false
+      resend_days: "7"
 
   loaders:
   - name: target-mysql

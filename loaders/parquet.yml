@@ -9,8 +9,9 @@ plugins:
       # Files are only ever added, so there is nothing to activate.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-parquet
-      # --verify cannot read this copy, and must not read another route's.
-      copy_url: ""
+      copy_url: parquet:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}-parquet
+      check_copy: true
+      resend_days: ""
 
   loaders:
   - name: target-parquet

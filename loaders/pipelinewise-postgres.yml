@@ -10,8 +10,10 @@ plugins:
       # The pipelinewise loaders ignore activation, and delete by _sdc_deleted_at.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-pipelinewise-postgres
-      # --verify cannot read this copy, and must not read another route's.
+      # The tap cannot read this loader's tables, so it sends every row again each week instead.
       copy_url: ""
+      check_copy: false
+      resend_days: "7"
 
   loaders:
   - name: pipelinewise-target-postgres

@@ -4,13 +4,17 @@ plugins:
   extractors:
   - name: tap-atlassian-datalake-snowflake
     inherit_from: tap-atlassian-datalake
+    pip_url: -e .[snowflake]
     config:
       target_load_method: upsert
       # This loader activates before it loads, so a failed load would leave the table empty.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-snowflake
-      # --verify cannot read this copy, and must not read another route's.
-      copy_url: ""
+      # With no more than this, the tap signs in by the loader's variables.
+      copy_url: snowflake://
+      copy_schema: atlassian_${MELTANO_ENVIRONMENT}
+      check_copy: true
+      resend_days: ""
 
   loaders:
   - name: target-snowflake

@@ -80,6 +80,8 @@ class _Constrained(_Sql):
 
 
 class _Emulated(_Sql):
+    can_verify = True
+
     @contextlib.contextmanager
     def refusing_writes(self, table):
         yield {"EMULATOR_REFUSES_LOADS": "1"}
@@ -144,6 +146,8 @@ class ClickHouse(_Constrained):
 
 
 class Parquet(Destination):
+    can_verify = True
+
     def rows(self, table):
         # File by file, since a later file may have more columns.
         rows = [row for file in self._files(table) for row in pq.read_table(file).to_pylist()]

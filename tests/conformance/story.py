@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import datetime, timedelta, timezone
 
 from tap_atlassian_datalake.demo.envelope import ARI
+from tests.conformance.pipeline import BREAK_INPUT
 from tests.conformance.values import add_every_type, changed_values
 from tests.support.rows import number, row
 from tests.support.target import rows_of
@@ -104,7 +105,7 @@ class Story:
         self.things.put(8, stamp=self._later(), name="edited before the refresh")
         self._fail("--full-refresh")
         if self.destination.drop(self.things_name):
-            self.pipeline.run("--full-refresh").ok()
+            self._run_failing("--full-refresh", variables={BREAK_INPUT: "1"})
         self._sync()
 
     def _later(self):

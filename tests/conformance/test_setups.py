@@ -26,6 +26,8 @@ def test_setup_never_activates_and_is_documented(setup):
 
     assert config["emit_activate_version_messages"] is False
     assert bool(config["ledger_path"]) == (config["target_load_method"] != "overwrite")
+    # With no URL, the check would look at target-postgres's tables.
+    assert config["check_copy"] == bool(config["copy_url"])
     assert f"| `{setup.stem}` |" in (REPOSITORY / "docs" / "guides" / "loaders.md").read_text()
 
 

@@ -80,13 +80,8 @@ def test_fast_postgres(tell, postgres):
     assert changed == set()
 
 
-def test_duckdb(tell, tmp_path):
-    path = tmp_path / "copy.duckdb"
-    variables = variables_for(TAP, copy_url=f"duckdb:///{path}", check_copy=False)
-
-    changed = tell((TAP, DUCKDB), destinations.DuckDB, settings={"path": path}, variables=variables)
-
-    assert changed == {"empty_text"}
+def test_duckdb(tell):
+    assert tell((f"{TAP}-duckdb", DUCKDB), destinations.DuckDB) == {"empty_text"}
 
 
 def test_snowflake(tell, snowflake_emulator):
