@@ -186,9 +186,11 @@ def test_server_is_verified_by_the_loaders_authority_as_text_or_file(share, requ
 def test_loaders_client_certificate_is_used_and_its_key_is_never_shown(share, request, tmp_path):
     share.add_table()
     server, authority = request.getfixturevalue("tls_server")
-    certificate, _ = self_signed(tmp_path)
-    key = (tmp_path / "key.pem").read_text()
+    stranger, _ = self_signed(tmp_path)
+    key = authority.with_name("key.pem").read_text()
+    # The server admits this user by certificate only.
     settings = {
+        "user": "tests",
         "ssl_mode": "require",
         "ssl_client_certificate_enable": "true",
         "ssl_client_private_key": key,
@@ -196,7 +198,7 @@ def test_loaders_client_certificate_is_used_and_its_key_is_never_shown(share, re
 
     matching, other = (
         verify_with_loaders_settings(share, server, **settings, ssl_client_certificate=text)
-        for text in (certificate.read_text(), authority.read_text())
+        for text in (authority.read_text(), stranger.read_text())
     )
 
     matching.ok()

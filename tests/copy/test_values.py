@@ -54,7 +54,9 @@ def add_tables(share, without=()):
         names=[("zz", 'é"\\\n'), ("aaa", ""), ("b", None)],
         details={"total": 2**63 - 1, "seen": NOW, "owner": {"name": "12", "score": 2.0}},
     )
-    share.add_table("Awkward", {"Mixed_Case": "double", **nested}).add_file([awkward])
+    columns = {name: kind for name, kind in nested.items() if name not in without}
+    awkward = {name: value for name, value in awkward.items() if name not in without}
+    share.add_table("Awkward", {"Mixed_Case": "double", **columns}).add_file([awkward])
 
 
 def assert_exact(run):

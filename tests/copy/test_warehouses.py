@@ -51,7 +51,7 @@ def snowflake(share, tmp_path, once, installed_tap, snowflake_emulator):
 
 @pytest.fixture
 def bigquery(share, tmp_path, once, installed_tap, bigquery_emulator):
-    # PyPI's release is old, but it stores rows as the loader's current source does.
+    # PyPI's release is old, but it gives its tables the same types as the current source does.
     source = os.environ.get("TARGET_BIGQUERY_PIP_URL")
     release = ("z3-target-bigquery==0.7.2", "setuptools<80", "protobuf<6")
     loader = installed(once, *([source] if source else release)) / "target-bigquery"
@@ -71,6 +71,9 @@ def bigquery(share, tmp_path, once, installed_tap, bigquery_emulator):
     pipeline.query, pipeline.schema = bigquery_emulator.query, dataset
     # bqemulator cannot create a RECORD with a member named `at`.
     pipeline.things, pipeline.unloadable = "things", ["struct"]
+    if source:
+        # The source makes an integer of a whole double, and fails on one that exceeds 64 bits.
+        pipeline.unloadable += ["float", "double", "doubles"]
     return pipeline
 
 
