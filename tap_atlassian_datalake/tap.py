@@ -1,4 +1,4 @@
-"""The tap: wiring."""
+"""The tap's class, which connects the command line and the SDK to the runner and the reports."""
 
 import copy
 import logging

@@ -1,4 +1,4 @@
-"""Keys on temporary disk, of which any can be fetched again by its position."""
+"""Keeps keys on temporary disk, so that any of them can be fetched again by its position."""
 
 import tempfile
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class KeyFile:
         self.rows = 0
 
     def close(self) -> None:
-        """Give back the disk."""
+        """Free the temporary disk."""
         self._file.close()
 
     def add(self, keys: pa.RecordBatch) -> None:

@@ -77,7 +77,7 @@ def _fill(source: Source, job: TableJob, row: AuditRow) -> None:
 
 
 class _Counts:
-    """The counts of one snapshot. Keys go through temporary disk."""
+    """Counts the rows and keys of one snapshot. The keys go through temporary disk."""
 
     def __init__(self, rules: RowRules, row_versions: RowVersions) -> None:
         self._rules, self._spec, self._row_versions = rules, rules.spec, row_versions

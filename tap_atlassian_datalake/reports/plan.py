@@ -1,4 +1,4 @@
-"""`--plan`: what the next run would read, found from file lists alone."""
+"""`--plan`: shows what the next run would read, without downloading any data."""
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -96,7 +96,7 @@ def _ledgers(rows: Sequence[PlanRow]) -> str:
 
 
 def _reasons(rows: Sequence[PlanRow]) -> str:
-    """Most streams share a reason, and some reasons are too long for a column."""
+    """List the streams by reason. Most share one, and some reasons are too long for a column."""
     streams: dict[str, list[str]] = {}
     for row in rows:
         if row.mode:

@@ -1,4 +1,4 @@
-"""What became of each stream in one run: the rows of `sync_runs`, and of `summary_path`."""
+"""Records the outcome of each stream in a run, for `sync_runs` and `summary_path`."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +34,7 @@ class RunRow(Row):
 
 
 class RunLog:
-    """Follows a run from before its settings are read, so that any failure can be told."""
+    """Collects a run's outcomes. It exists before the settings are read, which may fail too."""
 
     def __init__(self, clock: Callable[[], datetime]) -> None:
         self.clock, self.started_at = clock, clock()
@@ -102,7 +102,7 @@ class RunLog:
 
 
 def cause_of(ending: BaseException) -> str:
-    """Only the tap's own errors are known to hold no secret."""
+    """Say what ended a run. Only the tap's own errors are quoted, as others may hold a secret."""
     if isinstance(ending, TapError):
         return str(ending)
     if isinstance(ending, Stopped | KeyboardInterrupt | SystemExit):

@@ -1,4 +1,4 @@
-"""The summary that ends a run."""
+"""Logs the summary that ends a run."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ def log_summary(all_stats: Mapping[str, Stats], now: datetime) -> None:
 
 
 def log_failed_tables(failed: Sequence[str], total: int) -> None:
-    """End with the tables to look up. Each cause has a line of its own."""
+    """Log the names of the tables that failed. Each one's cause has been logged before."""
     logger.error("%d of %d tables failed: %s.", len(failed), total, ", ".join(failed))
 
 

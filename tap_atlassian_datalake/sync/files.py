@@ -1,4 +1,4 @@
-"""Which of the listed files a plan reads. Nothing here does I/O."""
+"""Chooses which of the listed files a plan reads. Nothing here does I/O."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from tap_atlassian_datalake.sync.spec import StreamSpec
 
 @dataclass(frozen=True)
 class FileChoice:
-    """A listing's files, by what a read does with them."""
+    """The listed files that a read must download, and those that an earlier run has delivered."""
 
     listed: int
     to_read: tuple[SharedFile, ...] = ()
@@ -25,7 +25,7 @@ class FileChoice:
 
 
 def choose_files(plan: Plan, spec: StreamSpec, files: Sequence[SharedFile]) -> FileChoice:
-    """Sort out the listed files. A server may ignore the hint, so statistics decide again."""
+    """Choose the files to read. A server may ignore the hint, so statistics are checked too."""
     if plan.mode is Mode.SKIPPED:
         return FileChoice(len(files))
     recent = [file for file in files if file.may_hold(plan.lower_bound)]

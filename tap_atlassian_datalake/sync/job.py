@@ -1,4 +1,4 @@
-"""One plain value for each table, which a sync and every report start from."""
+"""The job of each table, which is what a sync and every report start from."""
 
 from dataclasses import dataclass
 

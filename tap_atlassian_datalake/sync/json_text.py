@@ -1,4 +1,4 @@
-"""The JSON text of each value in a column, with no Python per value."""
+"""Gives the JSON text of each value in a column, with no Python per value."""
 
 import io
 from collections.abc import Iterator

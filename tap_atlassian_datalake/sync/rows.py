@@ -1,4 +1,4 @@
-"""The rules for rows: which are sent, and in what form. Nothing here does I/O."""
+"""Decides which rows a read sends, and in what form. Nothing here does I/O."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _UTC_TIMESTAMP = pa.timestamp("us", "UTC")
 
 @dataclass(frozen=True)
 class Admitted:
-    """The rows of one batch that a read sends, and what the batch showed on the way."""
+    """The rows of one batch that pass a read's rules, with some facts about the batch."""
 
     batch: pa.RecordBatch
     # The newest stamp in any workspace, since time passes for all of them. One in the future does
@@ -25,14 +25,14 @@ class Admitted:
     newest: datetime | None
     # No admitted row is stamped earlier. A null stamp is the earliest of all.
     oldest: datetime
-    # Which of the workspaces asked for it holds.
+    # Those of `workspace_ids` that the batch has rows for.
     workspaces: list[str]
     replaced: Counter[str]
 
 
 @dataclass(frozen=True)
 class RowRules:
-    """The rules of one read."""
+    """Filters and cleans the rows of one read, by its lower bound and `workspace_ids`."""
 
     spec: StreamSpec
     lower_bound: datetime | None
@@ -75,7 +75,7 @@ class RowRules:
         cleaned = [clean(column, replaced) for column in batch.columns]
         batch = pa.RecordBatch.from_arrays(cleaned, schema=batch.schema)
         if not self.allows_null_keys:
-            batch = self._with_whole_keys(batch)
+            batch = self._without_null_keys(batch)
         return Admitted(batch, newest, oldest or EARLIEST, matched, replaced)
 
     def outgoing(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -89,13 +89,13 @@ class RowRules:
         return selected.append_column(DELETED_AT, deleted_at)
 
     def stamps(self, batch: pa.RecordBatch) -> pa.Array:
-        """Give when each row was refreshed, in UTC."""
+        """Give the time at which each row was refreshed, in UTC."""
         if self.spec.roles.stamp is None:
             return pa.nulls(batch.num_rows, _UTC_TIMESTAMP)
         return batch[self.spec.roles.stamp].view(_UTC_TIMESTAMP)
 
     def is_tombstone(self, batch: pa.RecordBatch) -> pa.Array | None:
-        """Give a mask, or None if every row is live. A null flag is live."""
+        """Tell which rows are tombstones, or give None if none is. A null flag means live."""
         flag = self.spec.roles.tombstone_flag
         if flag is None or not batch[flag].true_count:
             return None
@@ -109,7 +109,8 @@ class RowRules:
             return batch.set_column(at, name, batch[name].fill_null(""))
         return batch
 
-    def _with_whole_keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def _without_null_keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Refuse a row whose key has a null, unless it is a tombstone that can be left out."""
         batch = self.with_workspace(batch)
         for name in self.spec.key:
             column = batch[name]
@@ -119,7 +120,7 @@ class RowRules:
             advice = "Set `key_properties` in the catalog to columns that are never null."
             if is_tombstone is not None and not column.filter(pc.invert(is_tombstone)).null_count:
                 if self.spec.cursor is None:
-                    # They name no row, and a full-table stream removes theirs by activation.
+                    # These tombstones name no row. A whole read finds the row gone all the same.
                     batch = batch.filter(column.is_valid())
                     continue
                 advice = "Tombstones do not keep that column: make the stream FULL_TABLE."

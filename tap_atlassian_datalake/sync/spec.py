@@ -1,4 +1,4 @@
-"""One stream as a run must deliver it: its table, columns, key and cursor."""
+"""Describes a stream as a run must send it: its table, columns, key, cursor and maps."""
 
 import dataclasses
 import logging

@@ -1,4 +1,4 @@
-"""Values that JSON or a database cannot hold, replaced at any depth and counted."""
+"""Replaces the values that JSON or a database cannot hold, at any depth, and counts them."""
 
 from collections import Counter
 from datetime import date, timedelta
@@ -58,7 +58,7 @@ def _clean_text(values: pa.Array, replaced: Counter[str]) -> pa.Array:
 
 
 def _is_clean_text(values: pa.Array) -> bool:
-    """Scan the array's bytes as one block, which is many times faster than value by value."""
+    """Tell whether all texts are UTF-8 with no NUL. One scan of all their bytes is fastest."""
     _, data = text_buffers(values)
     # As signed bytes, NUL is 0 and every byte of a longer character is negative.
     if not data.size or data.view(np.int8).min() > 0:

@@ -1,4 +1,4 @@
-"""Proves that `workspace_ids` name real sites, since a mistyped id would remove a site's rows."""
+"""Checks that `workspace_ids` name real sites, since a mistyped id would remove a site's rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from tap_atlassian_datalake.sync.spec import StreamSpec
 def require_real_workspaces(
     source: Source, bookmarks: Iterable[Bookmark], tables: Iterable[StreamSpec]
 ) -> None:
-    """Look for a row of each id that no earlier run has found, and stop at the first."""
+    """Fail the run unless some table has a row for each id that no earlier run has found."""
     unmatched, unread = set(source.settings.workspace_ids), ""
     for saved in bookmarks:
         if saved.scope and saved.history.workspace_match:
