@@ -32,6 +32,22 @@ class Differences:
     copy_repeats_keys: bool = False
 
 
+def record_type(column_count: int) -> np.dtype[Any]:
+    """Give the type of what is logged for each row of either side."""
+    return np.dtype(
+        [
+            # Two hashes of the key make 128 bits, so that different keys are not taken for one.
+            ("hash", "u8"),
+            ("check", "u8"),
+            ("content", "u8"),
+            ("position", "u8"),
+            # `content` decides whether rows differ. These only name the columns.
+            ("cells", "u2", (column_count,)),
+            *((name, "?") for name in _MARKS),
+        ]
+    )
+
+
 class RowHashes(RecordSpill):
     """Logs the hashes of both sides' rows, and matches them.
 
@@ -42,18 +58,7 @@ class RowHashes(RecordSpill):
         super().__init__()
         self._key, self._columns = [columns.index(name) for name in key], columns
         self._lock = threading.Lock()
-        self._record = np.dtype(
-            [
-                # Two hashes of the key make 128 bits, so that different keys are not taken for one.
-                ("hash", "u8"),
-                ("check", "u8"),
-                ("content", "u8"),
-                ("position", "u8"),
-                # `content` decides whether rows differ. These only name the columns.
-                ("cells", "u2", (len(columns),)),
-                *((name, "?") for name in _MARKS),
-            ]
-        )
+        self._record = record_type(len(columns))
 
     def log(self, spelled: pa.RecordBatch, first_position: int, **marks: Mask | bool) -> None:
         """Note rows and their marks, from any thread.
@@ -105,7 +110,8 @@ class RowHashes(RecordSpill):
         missing = expected & (rank(expected) >= in_group(in_copy))
         unmatched = in_copy & (rank(in_copy) >= in_group(live))
         # A key that the share has deleted is never optional. A filtered one may be another job's.
-        extra = unmatched & ~(rows["optional"] & (in_group(~(in_copy | rows["filtered"])) == 0))
+        is_ours = in_group(~(in_copy | superseded | rows["filtered"])) > 0
+        extra = unmatched & (is_ours | ~rows["optional"])
         different = expected & ~missing & (rows["content"] != np.roll(rows["content"], -1))
         different &= bool(self._key)
         repeats = in_copy & (rank(in_copy) > 0) & bool(self._key)

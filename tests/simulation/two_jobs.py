@@ -80,9 +80,11 @@ class TwoJobs(RuleBasedStateMachine):
         self.states[site] = self.target.state
         History.counts["syncs"] += 1
 
-        assert self.rows_in_copy(other) == others_rows, (
-            f"a job changed the other's rows\n{run.stderr}"
-        )
+        # A row that the share has a tombstone for may be deleted by either job.
+        for stream, table in self.site.tables.items():
+            now, live = self.rows_in_copy(other)[stream], _of(other, table.live_rows())
+            kept = {key: row for key, row in others_rows[stream].items() if key in {*live, *now}}
+            assert now == kept, f"a job changed the other's rows\n{run.stderr}"
         if run.exit_code == 0 and len(received) == len(run.messages) and not was_unfinished:
             live = {name: _of(site, table.live_rows()) for name, table in self.site.tables.items()}
             assert self.rows_in_copy(site) == live, f"the copy is wrong\n{run.stderr}"
