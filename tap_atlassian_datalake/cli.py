@@ -20,7 +20,8 @@ from tap_atlassian_datalake.singer.stop import SIGNAL_EXIT_BASE
 logger = logging.getLogger(__name__)
 
 REPORT_FLAGS = {
-    "check": "Test the credentials, the API and storage, and describe each table.",
+    "check": "Test the credentials, the API and storage, and say how each table is read.",
+    "describe": "List each table's size and columns, and guess which hold personal data.",
     "plan": "Show what the next run would read, without downloading data.",
     "audit": "Count live rows, tombstones and repeated keys, reading only key columns.",
     "verify": "Compare the copy at `copy_url` with the share, value by value.",

@@ -26,6 +26,7 @@ from tap_atlassian_datalake.dbt.report import dbt
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.reports.audit import audit
 from tap_atlassian_datalake.reports.check import check
+from tap_atlassian_datalake.reports.describe import describe
 from tap_atlassian_datalake.reports.plan import plan
 from tap_atlassian_datalake.reports.report import Report
 from tap_atlassian_datalake.reports.run_log import RunLog
@@ -268,6 +269,8 @@ class TapAtlassianDatalake(Tap):
             from tap_atlassian_datalake.dashboard.report import dashboard
 
             return dashboard(self.settings, flags["dashboard"], self.clock().date())
+        if name == "describe":
+            return describe(self.tables, self.source)
         unselected = sorted(self.shared.keys() - self.tables.keys())
         if name == "verify":
             return verify(self.jobs, unselected, self.source, repair=flags["repair"])

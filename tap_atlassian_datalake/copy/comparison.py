@@ -9,12 +9,23 @@ import numpy as np
 import pyarrow as pa
 from pyroaring import BitMap64
 
-from tap_atlassian_datalake.copy.differences import Differences, RowHashes
+from tap_atlassian_datalake.copy.differences import Differences, RowHashes, record_type
 from tap_atlassian_datalake.copy.key_file import KeyFile
 from tap_atlassian_datalake.copy.pending import NextRun
 from tap_atlassian_datalake.copy.table import CopyTable
+from tap_atlassian_datalake.sync.duplicates import KEY_HASH_BYTES
 from tap_atlassian_datalake.sync.hashing import Mask
-from tap_atlassian_datalake.sync.spec import DELETED_AT, FILTERED
+from tap_atlassian_datalake.sync.spec import DELETED_AT, FILTERED, StreamSpec
+
+# An estimate: Atlassian's keys are long, but much alike, and are stored compressed.
+_STORED_KEY_BYTES = 20
+
+
+def disk_bytes_per_row(spec: StreamSpec) -> int:
+    """Estimate the temporary disk that comparing a table takes, for each row of the share."""
+    records = (record_type(len(stream.schema["properties"])) for stream in spec.maps)
+    # Each row is logged once for the share, and once for the copy.
+    return KEY_HASH_BYTES + sum(2 * (record.itemsize + _STORED_KEY_BYTES) for record in records)
 
 
 class Comparison:

@@ -1,7 +1,7 @@
 """Downloads shared files, and reads them as Arrow batches without their deleted rows."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -41,6 +41,7 @@ class Projection:
     lower_bound: datetime | None = None
     # True for a scan of a few columns, which fetches only their bytes even from small files.
     narrow: bool = False
+    most_row_groups: int | None = None
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -52,7 +53,7 @@ class Projection:
 
 def read_files(
     storage: Storage, files: Sequence[SharedFile], projection: Projection, parallel: int
-) -> Iterator[tuple[SharedFile, Iterator[pa.RecordBatch]]]:
+) -> Generator[tuple[SharedFile, Iterator[pa.RecordBatch]], None, None]:
     """Yield each file with its batches, while the next files download to temporary disk."""
     download = partial(_download, storage, projection)
     with ReadAhead(
@@ -92,32 +93,46 @@ def _download(
     return content, deleted
 
 
+def download_footer(storage: Storage, file: SharedFile, content: IO[bytes]) -> int:
+    """Fetch a file's end, with all its footer, into a sparse file. Return where that end starts."""
+    tail_start = max(file.size - _TAIL_BYTES, 0)
+    _fetch(storage, file, tail_start, file.size, content)
+    trailer = max(file.size - _PARQUET_TRAILER_BYTES, 0)
+    content.seek(trailer)
+    footer = trailer - int.from_bytes(content.read(4), "little")
+    if 0 < footer < tail_start:
+        _fetch(storage, file, footer, tail_start, content)
+        tail_start = footer
+    content.flush()
+    return tail_start
+
+
+def needed_bytes(footer: IO[bytes], projection: Projection) -> int:
+    """Count the bytes that a projection reads from a file whose footer has been downloaded."""
+    return sum(end - start for start, end in _needed_ranges(footer, projection))
+
+
 def _download_parts(
     storage: Storage, projection: Projection, file: SharedFile, content: IO[bytes]
 ) -> None:
     """Fetch the footer, then the parts that the scan needs, each to its place in a sparse file."""
-
-    def fetch(start: int, end: int) -> None:
-        content.seek(start)
-        storage.copy(file, start, end, content)
-
-    tail_start = file.size - _TAIL_BYTES
-    fetch(tail_start, file.size)
-    trailer = file.size - _PARQUET_TRAILER_BYTES
-    content.seek(trailer)
-    footer = trailer - int.from_bytes(content.read(4), "little")
-    if 0 < footer < tail_start:
-        fetch(footer, tail_start)
-        tail_start = footer
-    content.flush()
-    with _parquet_errors():
-        reader = ParquetReader(content)
-        _, leaves, groups = _select(reader, projection)
-        ranges = reader.byte_ranges(leaves, groups)
-    for start, end in _merge_nearby_ranges(ranges):
+    tail_start = download_footer(storage, file, content)
+    for start, end in _merge_nearby_ranges(_needed_ranges(content, projection)):
         # A damaged footer may point outside the file, which decoding then reports.
         if 0 <= start < tail_start:
-            fetch(start, min(end, tail_start))
+            _fetch(storage, file, start, min(end, tail_start), content)
+
+
+def _fetch(storage: Storage, file: SharedFile, start: int, end: int, content: IO[bytes]) -> None:
+    content.seek(start)
+    storage.copy(file, start, end, content)
+
+
+def _needed_ranges(footer: IO[bytes], projection: Projection) -> list[tuple[int, int]]:
+    with _parquet_errors():
+        reader = ParquetReader(footer)
+        _, leaves, groups = _select(reader, projection)
+        return reader.byte_ranges(leaves, groups)
 
 
 def _merge_nearby_ranges(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -151,7 +166,7 @@ def _select(
     return (
         {name: order.index(index) for name, index in found.items() if index is not None},
         [leaf for leaf, is_needed in enumerate(needed) if is_needed],
-        reader.row_groups(bound_leaf, projection.lower_bound),
+        reader.row_groups(bound_leaf, projection.lower_bound)[: projection.most_row_groups],
     )
 
 

@@ -1,5 +1,6 @@
 """Parses a table's Delta schema, and maps its types to Arrow's."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, TypeGuard
 import pyarrow as pa
 
 from tap_atlassian_datalake.errors import TableError, quoted
-from tap_atlassian_datalake.sharing.protocol import PHYSICAL_NAME, TableHead
+from tap_atlassian_datalake.sharing.protocol import PHYSICAL_NAME, TableHead, comment_text
 
 MAX_TYPE_DEPTH = 32
 
@@ -53,6 +54,8 @@ class Field:
     # Set only where files are matched by id.
     field_id: int | None
     is_partition: bool = False
+    # A comment that is edited does not make the column another.
+    comment: str | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,18 @@ def walk(delta_type: DeltaType, path: tuple[Field, ...] = ()) -> Iterator[tuple[
         case Map(key, value):
             yield from walk(key, path)
             yield from walk(value, path)
+
+
+def type_name(delta_type: DeltaType) -> str:
+    """Spell a type as Spark SQL does, as in `array<struct<id:long>>`."""
+    match delta_type:
+        case Struct(fields):
+            return f"struct<{','.join(f'{f.name}:{type_name(f.type)}' for f in fields)}>"
+        case Array(element):
+            return f"array<{type_name(element)}>"
+        case Map(key, value):
+            return f"map<{type_name(key)},{type_name(value)}>"
+    return delta_type.name
 
 
 def holds_map(delta_type: DeltaType) -> bool:
@@ -161,14 +176,13 @@ def _parse_type(node: Any, mapping: str, depth: int) -> DeltaType:
 def _parse_field(node: Any, mapping: str, depth: int) -> Field:
     if not (isinstance(node, dict) and _is_name(node.get("name")) and "type" in node):
         raise _malformed(f"{quoted(node)} is not a field")
-    metadata = node.get("metadata")
-    if mapping == "none" or not isinstance(metadata, dict):
-        metadata = {}
-    physical_name = metadata.get(PHYSICAL_NAME, node["name"])
+    metadata = node["metadata"] if isinstance(node.get("metadata"), dict) else {}
+    physical_name = node["name"] if mapping == "none" else metadata.get(PHYSICAL_NAME, node["name"])
     field_id = metadata.get(_FIELD_ID) if mapping == "id" else None
     if not _is_name(physical_name) or not isinstance(field_id, int | None):
         raise _malformed(f"the column mapping of {quoted(node['name'])} is not valid")
-    return Field(node["name"], _parse_type(node["type"], mapping, depth), physical_name, field_id)
+    kind, comment = _parse_type(node["type"], mapping, depth), comment_text(metadata.get("comment"))
+    return Field(node["name"], kind, physical_name, field_id, comment=comment)
 
 
 def _is_name(name: Any) -> TypeGuard[str]:

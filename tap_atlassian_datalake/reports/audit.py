@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.reports.disk import require_temporary_disk
 from tap_atlassian_datalake.reports.progress import showing_progress
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.reports.views import count_sql
-from tap_atlassian_datalake.sync.duplicates import RowVersions
+from tap_atlassian_datalake.sync.duplicates import ROW_VERSION_BYTES, RowVersions
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.rows import RowRules
 from tap_atlassian_datalake.sync.scan import Source, TableScan, rescan_if_moved
@@ -45,6 +46,7 @@ class AuditRow(Row):
 
 def audit(jobs: Sequence[Job], source: Source) -> Report:
     """Count every row of each stream, whatever state and `start_date` say."""
+    require_temporary_disk(jobs, source, lambda spec: ROW_VERSION_BYTES if spec.key else 0)
     unbounded = replace(source, settings=replace(source.settings, start_date=None))
     rows = describe_streams(jobs, AuditRow, partial(_fill, unbounded))
     queries = [layout.printable(row.count_sql) for row in rows if row.count_sql]

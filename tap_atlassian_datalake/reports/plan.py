@@ -8,7 +8,7 @@ from functools import partial
 
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
-from tap_atlassian_datalake.sharing.protocol import SharedFile
+from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.prepare import decide, open_tracker, prepare
 from tap_atlassian_datalake.sync.scan import Source
@@ -57,12 +57,7 @@ def _fill(source: Source, job: TableJob, row: PlanRow) -> None:
     row.mode, row.reason = scan.plan.mode.value, scan.plan.reason
     row.lower_bound = scan.plan.lower_bound
     row.files, row.bytes = len(files), sum(file.size for file in files)
-    row.max_rows = _total([_undeleted_rows(file) for file in files])
-
-
-def _undeleted_rows(file: SharedFile) -> int | None:
-    deleted = file.deletion_vector.cardinality if file.deletion_vector else 0
-    return None if file.row_count is None else max(file.row_count - deleted, 0)
+    row.max_rows = total_rows(files)
 
 
 def _total(counts: Sequence[int | None]) -> int | None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tap_atlassian_datalake.copy.comparison import Comparison
+from tap_atlassian_datalake.copy.comparison import Comparison, disk_bytes_per_row
 from tap_atlassian_datalake.copy.database import Database
 from tap_atlassian_datalake.copy.pending import NextRun
 from tap_atlassian_datalake.copy.reading import compare, tables_with_several_streams
@@ -20,6 +20,7 @@ from tap_atlassian_datalake.copy.table import CopyTable
 from tap_atlassian_datalake.copy.url import connect
 from tap_atlassian_datalake.errors import SettingsError
 from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.reports.disk import require_temporary_disk
 from tap_atlassian_datalake.reports.progress import showing_progress
 from tap_atlassian_datalake.reports.report import (
     Report,
@@ -67,6 +68,7 @@ def verify(
     if not jobs:
         raise SettingsError("no stream is selected, so nothing was compared. Check the selection.")
     with closing(connect(source.settings)) as database:
+        require_temporary_disk(jobs, source, disk_bytes_per_row)
         verifier = _Verifier(jobs, source, database, repair=repair)
         streams = describe_streams(jobs, VerifyRow, verifier.fill)
     rows = [row for stream in streams for row in verifier.rows.get(stream.stream, [stream])]

@@ -64,6 +64,7 @@ class TableHead:
     reader_version: int
     reader_features: tuple[str, ...]
     is_directory_only: bool = False
+    comment: str | None = field(default=None, compare=False)
 
     def require_readable(self) -> None:
         """Refuse a table whose files may mean something that this reader does not know."""
@@ -106,6 +107,12 @@ class SharedFile:
     stamps_before: datetime | None
     link_expires_ms: int | None
 
+    @property
+    def undeleted_rows(self) -> int | None:
+        """The rows that its deletion vector leaves, or None if the file has no statistics."""
+        deleted = self.deletion_vector.cardinality if self.deletion_vector else 0
+        return None if self.row_count is None else max(self.row_count - deleted, 0)
+
     def may_hold(self, lower_bound: datetime | None) -> bool:
         """Return whether the file may have a row at or after the bound."""
         return lower_bound is None or self.stamps_before is None or self.stamps_before > lower_bound
@@ -119,6 +126,17 @@ class Reply:
     files: tuple[SharedFile, ...]
     refresh_token: str | None = field(default=None, repr=False)
     next_page_token: str | None = None
+
+
+def total_rows(files: Iterable[SharedFile]) -> int | None:
+    """Add up the files' undeleted rows, or return None if a file has no statistics."""
+    counts = [file.undeleted_rows for file in files]
+    return None if None in counts else sum(filter(None, counts))
+
+
+def comment_text(value: Any) -> str | None:
+    """Return a table's or a column's comment as text that can be encoded, if there is one."""
+    return value.encode(errors="replace").decode() or None if isinstance(value, str) else None
 
 
 def short_digest(*parts: object) -> str:
@@ -277,6 +295,7 @@ def _head(
         reader_version=_field(protocol, "minReaderVersion", int),
         reader_features=tuple(map(str, _optional(protocol, "readerFeatures", list) or ())),
         is_directory_only=is_directory_only(wrapper),
+        comment=comment_text(metadata.get("description")),
     )
 
 

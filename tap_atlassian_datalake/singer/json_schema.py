@@ -45,6 +45,16 @@ def stream_schema(columns: Sequence[Field], key: Sequence[str]) -> JsonSchema:
     return {"type": "object", "properties": properties}
 
 
+def with_comments(schema: JsonSchema, fields: Sequence[Field], comment: str | None) -> JsonSchema:
+    """Add the comments of a table or struct, and of its fields, as descriptions."""
+    properties = dict(schema.get("properties", {}))
+    for field in fields:
+        members = field.type.fields if isinstance(field.type, Struct) else ()
+        properties[field.name] = with_comments(properties[field.name], members, field.comment)
+    described = {"description": comment, **schema} if comment else schema
+    return {**described, "properties": properties} if fields else described
+
+
 def nullable_outside(key: Sequence[str], schema: JsonSchema) -> JsonSchema:
     """Make every column outside this key nullable.
 

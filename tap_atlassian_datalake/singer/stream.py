@@ -9,7 +9,7 @@ from singer_sdk.singerlib import Metadata
 
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer import catalog, run_stream
-from tap_atlassian_datalake.singer.json_schema import stream_schema
+from tap_atlassian_datalake.singer.json_schema import stream_schema, with_comments
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 
@@ -33,7 +33,8 @@ class TableStream(Stream):
             empty = {"type": "object", "properties": {}, "description": catalog.UNDISCOVERED}
             super().__init__(tap, empty, name)
             return
-        super().__init__(tap, stream_schema(table.columns, table.key), name)
+        schema = stream_schema(table.columns, table.key)
+        super().__init__(tap, with_comments(schema, table.columns, table.head.comment), name)
         self.primary_keys = list(table.key)
         self.replication_key = table.cursor
         self.forced_replication_method = None if table.cursor else catalog.FULL_TABLE

@@ -1,6 +1,7 @@
 """Which rows `--verify` expects in the copy, and what it says of those that are wrong."""
 
 import random
+import types
 
 import pytest
 
@@ -261,3 +262,11 @@ def test_table_that_is_compacted_under_the_read_is_compared_afresh(share, pipeli
     run = pipeline.verify(max_parallel_downloads=1).ok()
 
     assert picked(tables_of(run)["things"], "rows", "delta_version") == (15, things.version)
+
+
+def test_too_little_temporary_disk_stops_it_before_any_download(share, pipeline, monkeypatch):
+    add_things(share)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: types.SimpleNamespace(free=100))
+
+    assert "things needs about" in refusal(pipeline.verify())
+    assert not share.requests_to(faults.data_file)

@@ -1,4 +1,5 @@
 import random
+import types
 from datetime import timedelta
 
 import pytest
@@ -167,3 +168,17 @@ def test_table_whose_files_stay_gone_fails_without_counts(share):
 
     assert found["live_rows"] is None
     assert "try again later" in found["error"]
+
+
+def test_it_says_what_disk_it_needs_and_stops_before_any_download_without_it(share, monkeypatch):
+    share.add_table("a_small_one").put(1)
+    share.add_table().add_file([row(n) for n in range(1000)])
+    assert "things needs about" in tap(share, "--audit").ok().stderr
+    share.requests.clear()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: types.SimpleNamespace(free=56_000))
+
+    run = tap(share, "--audit")
+
+    assert run.exit_code == 1
+    assert "has 56.0 kB free. Set TMPDIR" in run.stderr
+    assert not share.requests_to(faults.data_file)

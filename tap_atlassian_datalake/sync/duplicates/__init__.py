@@ -8,6 +8,17 @@ from tap_atlassian_datalake.sync.duplicates.check import (
     DuplicateKeyError,
     without_rows,
 )
-from tap_atlassian_datalake.sync.duplicates.keys import RowVersions
+from tap_atlassian_datalake.sync.duplicates.keys import (
+    KEY_HASH_BYTES,
+    ROW_VERSION_BYTES,
+    RowVersions,
+)
 
-__all__ = ["DuplicateCheck", "DuplicateKeyError", "RowVersions", "without_rows"]
+__all__ = [
+    "KEY_HASH_BYTES",
+    "ROW_VERSION_BYTES",
+    "DuplicateCheck",
+    "DuplicateKeyError",
+    "RowVersions",
+    "without_rows",
+]

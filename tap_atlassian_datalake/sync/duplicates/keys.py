@@ -29,6 +29,7 @@ _ROW_VERSION = np.dtype(
         ("row", "u4"),
     ]
 )
+KEY_HASH_BYTES, ROW_VERSION_BYTES = _KEY.itemsize, _ROW_VERSION.itemsize
 _LOWEST = np.iinfo(np.int64).min
 
 

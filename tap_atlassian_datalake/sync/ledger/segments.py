@@ -10,7 +10,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any
 
@@ -126,7 +126,7 @@ class Segment:
                 hash_library=entries.hash_library(),
                 format=LEDGER_FORMAT,
             )
-            text = json.dumps(asdict(footer)).encode()
+            text = json.dumps(vars(footer)).encode()
             with writer or _writer(content, pa.schema([])) as file:
                 file.add_key_value_metadata({"ledger": text, "crc32": str(zlib.crc32(text))})
             self.folder.write(f"{self.ledger}/{self.name}", content)
