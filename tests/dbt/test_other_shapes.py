@@ -4,6 +4,7 @@ Snowflake and BigQuery are emulators, which accept SQL that the real services re
 compiled SQL is also parsed by sqlglot, and searched for constructs that those services lack.
 """
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,10 +13,11 @@ import pytest
 
 from tap_atlassian_datalake.dbt.marts import MARTS
 from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS
+from tests.dashboard.marts import page_data
 from tests.dbt import analytics_share as lake
 from tests.dbt import answers, warehouses
 from tests.dbt.running import bag, preloaded_dbt
-from tests.e2e.packages import run
+from tests.e2e.packages import install, run
 from tests.emulators.environments import installed
 from tests.support.process import run_tap_inline
 from tests.support.rows import number
@@ -29,6 +31,9 @@ ROLES = """fields:
 EXTENDED = [
     pytest.param(name, marks=pytest.mark.extended) for name in ("postgres", "snowflake", "bigquery")
 ]
+ON_EMULATORS = pytest.mark.parametrize(
+    ("built", "dialect"), [("snowflake",) * 2, ("bigquery",) * 2], indirect=["built"]
+)
 _PARSE = """import pathlib, sys, sqlglot
 for path in pathlib.Path("target/compiled").rglob("*.sql"):
     print(path.name)
@@ -48,6 +53,8 @@ class Built:
     report: dict
     warnings: dict
     marts: dict
+    schema: str
+    env: dict
 
     def on_site(self, mart, workspace_id):
         return [row for row in self.marts[mart] if row["workspace_id"] == workspace_id]
@@ -107,7 +114,8 @@ def build(warehouse, folder):
         snapshot = warehouse.dbt(project, "snapshot")
         assert snapshot.exit_code == 0, snapshot.stdout
     models = [*MARTS, f"snap_{lake.ISSUES}"]
-    return Built(project, report, warnings, {model: warehouse.rows(model) for model in models})
+    marts = {model: warehouse.rows(model) for model in models}
+    return Built(project, report, warnings, marts, warehouse.schema, warehouse.env)
 
 
 @pytest.fixture(params=["duckdb", *EXTENDED])
@@ -267,9 +275,7 @@ def test_build_warns_of_each_flaw_and_of_nothing_else(built):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(
-    ("built", "dialect"), [("snowflake",) * 2, ("bigquery",) * 2], indirect=["built"]
-)
+@ON_EMULATORS
 def test_compiled_sql_is_in_the_dialect(built, dialect, once):
     parsed = run(cloud_dbt(once) / "python", "-c", _PARSE, dialect, cwd=built.project).ok()
 
@@ -277,3 +283,22 @@ def test_compiled_sql_is_in_the_dialect(built, dialect, once):
     for path in (built.project / "target/compiled").rglob("*.sql"):
         sql = re.sub(r"--.*", "", path.read_text())
         assert not re.findall(_REFUSED[dialect], sql), path.name
+
+
+@pytest.mark.extended
+@ON_EMULATORS
+def test_dashboard_reads_the_marts_through_the_vendors_client(
+    built, dialect, once, wheel, tmp_path
+):
+    requirement = f"{wheel}[bigquery,dashboard,snowflake]"
+    programs = once.make("dashboard-tap", lambda folder: install(folder, requirement))
+    config = {"demo": True, "copy_url": f"{dialect}://", "copy_schema": built.schema}
+    (tmp_path / "tap.json").write_text(json.dumps(config))
+    flags = ("--config", "tap.json", "--dashboard", "page.html")
+
+    run(programs / "tap-atlassian-datalake", *flags, cwd=tmp_path, env=built.env).ok()
+
+    choices = {c["label"]: c["charts"] for c in page_data(tmp_path / "page.html")["choices"]}
+    charts, finished = choices["Web Shop (WEB)"], len(list(answers.cycle_times(lake.LIVE)))
+    assert charts["cycle_times"]["total"] == charts["cumulative_flow"]["done"][-1] == finished
+    assert choices["Project 1"]["velocity"]["completed"] == [8, 0, 13]
