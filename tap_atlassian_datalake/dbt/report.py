@@ -20,6 +20,7 @@ from tap_atlassian_datalake.reports.report import (
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.singer import run_stream
 from tap_atlassian_datalake.sync.job import Job, TableJob
+from tap_atlassian_datalake.sync.spec import MappedStream
 
 _MAX_CANDIDATES = 8
 _START_DATE_WARNING = (
@@ -42,10 +43,7 @@ def dbt(jobs: Sequence[Job], unselected: Sequence[str], settings: Settings, fold
     streams = [_RUN_LOG] if settings.run_log else []
 
     def collect(job: TableJob, _: DbtRow) -> None:
-        flag = job.spec.roles.tombstone_flag
-        streams.extend(
-            CopiedStream(job.name, m.alias, m.schema, m.key, flag) for m in job.spec.maps
-        )
+        streams.extend(_copied(job, mapped) for mapped in job.spec.maps)
 
     rows = describe_streams(jobs, DbtRow, collect)
     schema = settings.copy_schema or DEFAULT_SCHEMA
@@ -73,6 +71,25 @@ def dbt(jobs: Sequence[Job], unselected: Sequence[str], settings: Settings, fold
         failures(rows),
     )
     return Report(rows, text, details=details)
+
+
+def _copied(job: TableJob, mapped: MappedStream) -> CopiedStream:
+    spec = job.spec
+    # A comment is about the share's values, so it may be untrue of those that a map computes.
+    comments = {
+        column.name: column.comment
+        for column in spec.columns
+        if column.comment and column.name not in mapped.computed
+    }
+    return CopiedStream(
+        job.name,
+        mapped.alias,
+        mapped.schema,
+        mapped.key,
+        spec.roles.tombstone_flag,
+        spec.head.comment,
+        comments,
+    )
 
 
 def _describe(project: Project, folder: Path, schema: str) -> str:

@@ -98,10 +98,11 @@ def _comparable(column: Column) -> str:
 
 
 def _source(table: Table, run_log: Table | None, load_method: str | None) -> dict[str, Any]:
+    description = f"The stream {jinja_text(table.stream)} as loaded, with any deleted rows."
     source: dict[str, Any] = {
         "name": table.safe_name,
         "identifier": f"{{{{ {_identifier(table)} }}}}",
-        "description": f"The stream {jinja_text(table.stream)} as loaded, with any deleted rows.",
+        "description": _after_comment(table.comment, description),
     }
     if table.key and load_method != "append-only":
         test = {
@@ -181,9 +182,10 @@ def _typed(column: Column) -> str:
 
 
 def _properties(table: Table) -> dict[str, Any]:
+    description = f"The live rows of {jinja_text(table.name)}, with their real types."
     return {
         "name": table.staging_model,
-        "description": f"The live rows of {jinja_text(table.name)}, with their real types.",
+        "description": _after_comment(table.comment, description),
         "columns": list(map(_column_properties, table.columns.values())),
     }
 
@@ -191,4 +193,9 @@ def _properties(table: Table) -> dict[str, Any]:
 def _column_properties(column: Column) -> dict[str, Any]:
     kind = "timestamp, in UTC" if column.type == "timestamp" else column.type
     description = f"The copy's column {jinja_text(column.name)} ({kind})."
-    return {"name": column.safe_name, "description": description}
+    return {"name": column.safe_name, "description": _after_comment(column.comment, description)}
+
+
+def _after_comment(comment: str | None, description: str) -> str:
+    """Put the share's comment, if it has one, before a description as a paragraph of its own."""
+    return f"{jinja_text(comment)}\n\n{description}" if comment else description

@@ -1,7 +1,7 @@
 """The copy's tables as the project sees them: their columns, with real types and safe names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tap_atlassian_datalake import atlassian
@@ -24,6 +24,9 @@ class CopiedStream:
     schema: Mapping[str, Any]
     key: tuple[str, ...]
     tombstone_flag: str | None = None
+    # The share's comment on the table, and its comments on the columns, by column.
+    comment: str | None = None
+    column_comments: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def table(self) -> str:
@@ -39,6 +42,7 @@ class Column:
     safe_name: str
     # A type as PostgreSQL names it, or `json` or `array`.
     type: str
+    comment: str | None
 
     @property
     def is_bookkeeping(self) -> bool:
@@ -59,6 +63,7 @@ class Table:
     key: tuple[str, ...]
     tombstone_flag: str | None
     has_deletes: bool
+    comment: str | None
 
     @property
     def staging_model(self) -> str:
@@ -83,7 +88,10 @@ def _table(stream: CopiedStream, safe_name: str) -> Table:
         if name in stream.key or not name.startswith("_sdc_")
     }
     names = safe_names(schemas, _MAX_COLUMN_NAME)
-    columns = {name: Column(name, names[name], _sql_type(schemas[name])) for name in schemas}
+    columns = {
+        name: Column(name, names[name], _sql_type(schema), stream.column_comments.get(name))
+        for name, schema in schemas.items()
+    }
     # A map may drop the flag, or put something else in its place.
     flag = columns.get(stream.tombstone_flag or "")
     tombstone_flag = flag.name if flag and flag.type == "boolean" else None
@@ -97,6 +105,7 @@ def _table(stream: CopiedStream, safe_name: str) -> Table:
         stream.key,
         tombstone_flag,
         has_deletes,
+        stream.comment,
     )
 
 
