@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from tap_atlassian_datalake.loader.errors import LoadError
 
 # The tap names a file `<prefix><stream>-<random id>-<number>`, then a checksum and an extension.
 _TAPS_FILE_NAME = re.compile(r"(?P<stream>.+)-[0-9a-f]{32}-\d{6,}(-crc32-\w{8})?\.(arrow|parquet)")
+# A loader learns of the folder from its first BATCH message, so until then no lock protects its
+# tap's files. That lasts seconds, unless the loader has to wait for the database.
+_LEAST_LEFTOVER_AGE_NS = 3600 * 10**9
 
 
 class BatchFolder:
@@ -44,14 +48,16 @@ class BatchFolder:
 
         A failed run leaves files that nothing will read, since the next run writes the rows again.
         While another loader uses the folder, nothing is removed: the files may be that loader's.
+        Nor is a file of the last hour, whose loader may be starting.
         """
         if not self._try_lock(exclusive=True):
             return 0
-        removed = 0
+        removed, recent = 0, time.time_ns() - _LEAST_LEFTOVER_AGE_NS
         for file in self._path.iterdir():
+            first_loaded = self._first_written_at.get(_stream_of(file), 0)
             # The load has succeeded, so a file that belongs to another user must not fail it.
             with suppress(OSError):
-                if file.stat().st_mtime_ns < self._first_written_at.get(_stream_of(file), 0):
+                if file.stat().st_mtime_ns < min(first_loaded, recent):
                     file.unlink()
                     removed += 1
         return removed

@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg import sql
 from sqlalchemy import make_url
+from sqlalchemy.exc import DBAPIError
 from target_postgres.connector import PostgresConnector
 from target_postgres.driver import PSYCOPG3
 from target_postgres.sinks import PostgresSink
+from tenacity import retry, retry_if_exception, stop_after_attempt
 
 from tap_atlassian_datalake.loader.binary_copy import Encoder, copy_data, encoder_for
 from tap_atlassian_datalake.loader.errors import first_line
@@ -33,6 +35,19 @@ _UNSUPPORTED_BY_TABLE = (
     psycopg.errors.FeatureNotSupported,
     psycopg.errors.ObjectNotInPrerequisiteState,
 )
+# Workers that start together race to create the schema, the table and any new column. The losers
+# get one of these errors once the winner has committed, and so find the object on their next try.
+_CREATED_BY_ANOTHER = (
+    psycopg.errors.DuplicateColumn,
+    psycopg.errors.DuplicateObject,
+    psycopg.errors.DuplicateSchema,
+    psycopg.errors.DuplicateTable,
+    psycopg.errors.UniqueViolation,
+)
+
+
+def _lost_a_race(error: BaseException) -> bool:
+    return isinstance(error, DBAPIError) and isinstance(error.orig, _CREATED_BY_ANOTHER)
 
 
 class NotCopyableError(Exception):
@@ -77,6 +92,7 @@ class CopySink(PostgresSink):
     connector_class = CopyConnector
     connector: CopyConnector
 
+    @retry(retry=retry_if_exception(_lost_a_race), stop=stop_after_attempt(3), reraise=True)
     def setup(self) -> None:
         """Create the table or add its new columns, and then read its types and primary key."""
         super().setup()

@@ -16,10 +16,10 @@ def folder(tmp_path):
     return tmp_path / "batches"
 
 
-def run_tap(share, folder, file_format="arrow"):
-    """Return the tap's messages. The files of earlier runs are made a minute older."""
+def run_tap(share, folder, file_format="arrow", minutes_later=61):
+    """Return the tap's messages. The files of earlier runs are first made older."""
     for file in folder.glob("*"):
-        os.utime(file, (file.stat().st_atime, file.stat().st_mtime - 60))
+        os.utime(file, (file.stat().st_atime, file.stat().st_mtime - 60 * minutes_later))
     encoding = {"format": file_format, "compression": "none"}
     batches = {"encoding": encoding, "storage": {"root": str(folder)}}
     return sync(share, batch_config=batches).ok().stdout
@@ -73,3 +73,14 @@ def test_files_stay_while_another_loader_uses_the_folder(share, postgres, folder
         Copy(postgres, "this").load(this_job).ok()
 
     Copy(postgres, "other").load(other_job).ok()
+
+
+def test_files_stay_while_their_own_loader_is_starting(share, postgres, folder):
+    add_things(share)
+    other_worker, this_worker = run_tap(share, folder), run_tap(share, folder, minutes_later=1)
+    copy = Copy(postgres, "copy")
+
+    copy.load(this_worker).ok()
+    copy.load(other_worker).ok()
+
+    assert not list(folder.iterdir())
