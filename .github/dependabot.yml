@@ -8,6 +8,14 @@ updates:
     ignore:
       # Follows the pin in meltano.yml; docs/guides/targets.md says why.
       - dependency-name: duckdb
+  - package-ecosystem: docker
+    directory: /
+    schedule:
+      interval: monthly
+    ignore:
+      # The tap supports only the Python versions in pyproject.toml.
+      - dependency-name: python
+        update-types: [version-update:semver-major, version-update:semver-minor]
   - package-ecosystem: github-actions
     directory: /
     schedule:

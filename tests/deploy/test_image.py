@@ -1,0 +1,76 @@
+"""The Dockerfile's steps, replayed without Docker, and the job that they install."""
+
+import json
+import re
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from tests.deploy.image import IS_ROOT, build, instructions
+from tests.docs.pages import code_blocks, page
+from tests.e2e.copies import live_in_postgres
+from tests.e2e.packages import REPOSITORY, clone_work_tree
+from tests.e2e.s3 import BUCKET
+from tests.e2e.tables import add_things
+
+CREDENTIALS = (".env", "credentials.share", "deploy/dagster/.env", "loaders/other.share")
+
+
+def _build(folder):
+    context = clone_work_tree(folder / "clone")
+    for name in CREDENTIALS:
+        (context / name).write_text("secret")
+    return build(context, folder)
+
+
+def guides_variables(share, postgres, s3):
+    """The guide's file of variables, with this test's servers in it."""
+    text = code_blocks(page("guides/deploying.md"), "dotenv")[0]
+    text = text.replace("my-bucket", f"{BUCKET}/{postgres.name}")
+    text = text.replace("my-key", s3["key"]).replace("my-secret", s3["secret"])
+    variables = dict(line.split("=", 1) for line in text.splitlines())
+    servers = {f"TARGET_POSTGRES_{k.upper()}": str(v) for k, v in postgres.settings.items()}
+    servers["TAP_ATLASSIAN_DATALAKE_PROFILE"] = json.dumps(share.profile)
+    assert servers.keys() <= variables.keys()
+    return variables | servers | {"AWS_ENDPOINT_URL": s3["endpoint_url"]}
+
+
+def test_base_image_is_pinned_and_the_user_is_not_root():
+    steps = dict(instructions())
+    assert re.fullmatch(r"python:3\.\d+\.\d+-slim-\w+", steps["FROM"])
+    assert int(steps["USER"].split(":")[0]) > 0
+
+
+# One test, as its containers share the replay's folder.
+@pytest.mark.extended
+def test_containers_keep_the_copy_with_state_and_ledger_on_s3(once, share, postgres, s3):
+    image = once.make("image", _build)
+    pins = re.findall(r"(?m)^\S+==\S+", (REPOSITORY / "deploy/docker/constraints.txt").read_text())
+    installed = {
+        "==".join(path.stem.lower().replace(".", "_").split("-"))
+        for path in image.project.glob("**/site-packages/*.dist-info")
+    }
+    unpinned = installed - {re.sub(r"[-.]", "_", pin) for pin in pins}
+    assert {name.partition("==")[0] for name in unpinned} == {"tap_atlassian_datalake"}
+    assert not [name for name in CREDENTIALS if (image.project / name).exists()]
+    if IS_ROOT:
+        assert "Permission denied" in image.run("touch", "meltano.yml").stderr
+
+    refused = image.run()
+    assert refused.exit_code != 0
+    assert "MELTANO_STATE_BACKEND_URI" in refused.stderr
+
+    share.clock.now = datetime.now(timezone.utc) - timedelta(days=3)
+    things, variables = add_things(share), guides_variables(share, postgres, s3)
+    image.run(**variables).ok()
+    share.clock.advance(hours=1)
+    things.delete(1)
+    second = image.run(**variables).ok()
+
+    assert "1 row sent, 1 delete" in second.stderr
+    assert live_in_postgres(postgres, "things", things.schema) == things.live_rows()
+
+    fast = ("tap-atlassian-datalake-arrow", "target-postgres-arrow")
+    image.run("sh", "deploy/docker/run.sh", *fast, **variables).ok()
+    schema = "atlassian_arrow_production"
+    assert live_in_postgres(postgres, "things", things.schema, schema) == things.live_rows()
