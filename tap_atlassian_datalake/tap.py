@@ -260,7 +260,7 @@ class TapAtlassianDatalake(Tap):
             return not failed
         return not self.runner.sampling(1 if test == "all" else None).run(self.jobs)
 
-    def _report(self, name: str, flags: Mapping[str, Any]) -> Report:
+    def _report(self, name: str, flags: Mapping[str, Any]) -> Report:  # noqa: PLR0911
         if name == "check":
             _ = self.settings  # A bad setting must not pass for bad credentials.
             return check(lambda: self.profile, lambda: (self.jobs, self.source), self.clock())
