@@ -128,6 +128,8 @@ plugins:
       options: [{value: fail}, {value: warn}]
     - {name: ledger_path}
     - {name: ledger_ignores, kind: array}
+    - {name: worker_count, kind: integer}
+    - {name: worker_index, kind: integer}
     - {name: max_removal_percent, kind: string}
     - {name: skip_unchanged_full_tables, kind: boolean}
     - name: target_load_method

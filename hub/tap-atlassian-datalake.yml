@@ -85,7 +85,7 @@ settings:
   label: Maximum sync gap in days
   name: max_sync_gap_days
   value: 30
-- description: Read each table whole this often.
+- description: Read each table whole this often, or in every run with 0.
   kind: string
   label: Full resync days
   name: full_resync_days
@@ -140,6 +140,14 @@ settings:
   - ir_refreshed_at
   - envelope_fields_tracing_source
   - shard_id
+- description: How many jobs share the rows of each table, by a hash of the key. Needs a ledger.
+  kind: integer
+  label: Worker count
+  name: worker_count
+- description: Which of those jobs this one is, from 0.
+  kind: integer
+  label: Worker index
+  name: worker_index
 - description: Fail a table before a read removes more than this share of its live rows.
   kind: string
   label: Maximum removal in percent

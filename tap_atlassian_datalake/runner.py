@@ -20,6 +20,7 @@ from tap_atlassian_datalake.errors import (
 from tap_atlassian_datalake.reports.progress import is_terminal, showing_progress
 from tap_atlassian_datalake.reports.run_log import RunLog
 from tap_atlassian_datalake.reports.summary import log_summary
+from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sharing.client import LongListingError
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.singer.batch_files import BatchSettings, BatchSink, batch_schema
@@ -67,7 +68,11 @@ class Runner:
     def sampling(self, rows: int | None) -> "Runner":
         """Give a runner for a test run, which removes nothing and leaves the ledger alone."""
         settings = replace(
-            self.source.settings, ledger_path=None, max_removal_percent=None, check_copy=False
+            self.source.settings,
+            ledger_path=None,
+            worker=Worker(),
+            max_removal_percent=None,
+            check_copy=False,
         )
         source = replace(self.source, settings=settings) if rows else self.source
         return replace(self, source=source, sample=rows)
@@ -119,9 +124,14 @@ class Runner:
             raise
         self.state.flush()
 
-    def _decide(self, job: TableJob, check: CopyCheck) -> Decision:
+    def _decide(self, job: TableJob, check: CopyCheck) -> Decision | FailedTable:
         """Decide how a table is read, and again if the copy turns out to have lost something."""
-        with working_on(job.name), closing(open_tracker(self.source, job)) as tracker:
+        try:
+            with working_on(job.name):
+                tracker = open_tracker(self.source, job)
+        except TableError as error:
+            return FailedTable(job.name, job.saved, error)
+        with working_on(job.name), closing(tracker):
             decision = decide_and_begin(self.source, job, tracker)
             try:
                 damage = self._check_copy(decision, check)

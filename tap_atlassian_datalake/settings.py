@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema
 from jsonschema.exceptions import best_match
@@ -122,7 +122,10 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         default=30,
     ),
     "full_resync_days": _setting(
-        "number", "Full resync days", "Read each table whole this often.", exclusiveMinimum=0
+        "number",
+        "Full resync days",
+        "Read each table whole this often, or in every run with 0.",
+        minimum=0,
     ),
     "resend_days": _setting(
         "number",
@@ -165,6 +168,16 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "Columns whose change alone sends nothing.",
         items={"type": "string"},
         default=list(atlassian.BOOKKEEPING_COLUMNS),
+    ),
+    "worker_count": _setting(
+        "integer",
+        "Worker count",
+        "How many jobs share the rows of each table, by a hash of the key. Needs a ledger.",
+        minimum=1,
+        maximum=1024,
+    ),
+    "worker_index": _setting(
+        "integer", "Worker index", "Which of those jobs this one is, from 0.", minimum=0
     ),
     "max_removal_percent": _setting(
         "number",
@@ -246,6 +259,18 @@ PROPERTIES: dict[str, dict[str, Any]] = {
 }
 
 
+class Worker(NamedTuple):
+    """Which of the jobs that share a table's rows this is. A job that runs alone is 0 of 1."""
+
+    number: int = 0
+    of: int = 1
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether it sends every key."""
+        return self.of == 1
+
+
 @dataclass(frozen=True)
 class Settings:
     """The values that a run uses, with defaults filled in."""
@@ -269,6 +294,7 @@ class Settings:
     on_type_change: str
     ledger_path: str | None = field(repr=False)
     ledger_ignores: tuple[str, ...]
+    worker: Worker
     max_removal_percent: float | None
     skip_unchanged_full_tables: bool
     target_load_method: str | None
@@ -288,6 +314,10 @@ class Settings:
         values: dict[str, Any] = {name: rules.get("default") for name, rules in PROPERTIES.items()}
         values |= config
         _require_one_source(values)
+        worker = _worker(values)
+        if not worker.is_alone:
+            # Any higher version would remove the other workers' rows.
+            values["tombstone_activation"] = "lowest"
         if values["target_load_method"] == "overwrite":
             # The target keeps nothing from one run to the next, so there is nothing to track.
             values |= {
@@ -318,6 +348,7 @@ class Settings:
             ledger_ignores=tuple(
                 sorted({name.lower() for name in _trimmed(values["ledger_ignores"])})
             ),
+            worker=worker,
             max_removal_percent=values["max_removal_percent"],
             skip_unchanged_full_tables=values["skip_unchanged_full_tables"],
             target_load_method=values["target_load_method"],
@@ -352,6 +383,11 @@ class Settings:
                 "until then. Correct it.",
                 self.start_date.isoformat(),
             )
+
+    @property
+    def always_reads_whole(self) -> bool:
+        """Whether every run reads each table whole."""
+        return self.full_resync == timedelta()
 
     @property
     def sends_each_key_once(self) -> bool:
@@ -452,6 +488,28 @@ def _require_one_source(values: Mapping[str, Any]) -> None:
     if len(given) != 1:
         found = f"{' and '.join(given)} are set together" if given else "no share is configured"
         raise SettingsError(f"{found}. Set exactly one of `profile_path`, `profile` and `demo`.")
+
+
+def _worker(values: Mapping[str, Any]) -> Worker:
+    count, index = values["worker_count"], values["worker_index"]
+    if count is None and index is not None:
+        raise SettingsError("`worker_index` is set without `worker_count`. Set both, or neither.")
+    worker = Worker(int(index or 0), int(count or 1))
+    problems = {
+        f"`worker_count` is {worker.of}, so set `worker_index` to a number from 0 to "
+        f"{worker.of - 1}": worker.number >= worker.of or (index is None and not worker.is_alone),
+        "workers cannot load a target that overwrites its tables, as each would replace the "
+        "others' rows. Remove `worker_count`, or change `target_load_method`": (
+            not worker.is_alone and values["target_load_method"] == "overwrite"
+        ),
+        "workers need a ledger, as activation would remove the others' rows, and nothing else "
+        "finds the rows that have left. Give them all the same `ledger_path`": (
+            not worker.is_alone and not values["ledger_path"]
+        ),
+    }
+    if problem := next((text for text, holds in problems.items() if holds), None):
+        raise SettingsError(f"{problem}.")
+    return worker
 
 
 def _trimmed(names: list[str] | None) -> tuple[str, ...]:

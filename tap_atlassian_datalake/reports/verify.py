@@ -119,7 +119,7 @@ class _Verifier:
         spec, settings, stats = scan.spec, self._source.settings, Stats()
         next_run = NextRun(self._source, replace(job, spec=spec))
         with closing(next_run), showing_progress(job.name, stats):
-            ignored = settings.ledger_ignores if next_run.plan.has_ledger else ()
+            ignored = settings.ledger_ignores if next_run.has_ledger else ()
             has_other_job = (
                 next_run.tracker.has_other_job and not settings.emit_activate_version_messages
             )
@@ -163,7 +163,7 @@ class _Verifier:
             return "It repeats keys, so drop the table and run with --full-refresh."
         if not self._repair:
             return "Run --verify --repair."
-        if not next_run.plan.has_ledger:
+        if not next_run.has_ledger:
             return "With no ledger, only --full-refresh repairs it."
         alias = comparison.table.stream.alias
         row.repaired = next_run.tracker.mark_for_resend(alias, comparison.keys_to_repair())
@@ -197,7 +197,7 @@ def _caveats(
             row.extra and has_start_date
         ),
         "With no ledger, this target keeps extra rows. Drop the table before you reload it": (
-            row.extra and not (next_run.plan.has_ledger or removes_rows)
+            row.extra and not (next_run.has_ledger or removes_rows)
         ),
     }
     return [caveat for caveat, holds in caveats.items() if holds]

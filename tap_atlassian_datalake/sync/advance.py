@@ -61,6 +61,8 @@ def finish_read(
     if activation and activation.due and (activation.complete or bookmark.reads_every_row):
         # After a restore, live rows carry an older version, which the current one would remove.
         is_lowest = activation.complete and settings.tombstone_activation == "lowest"
+        # The current version would also remove the rows of the workers that began earlier.
+        is_lowest |= not settings.worker.is_alone
         to_activate = LOWEST_ACTIVATION_VERSION if is_lowest else activation.version
         activation = Activation(activation.version, complete=True)
     done = replace(

@@ -20,3 +20,10 @@ def hash_rows(columns: Sequence[pa.Array], seed: int = 0) -> Hashes:
     # The columns are numbered, as polars would take a name such as `*` for a pattern.
     frame = pl.DataFrame([pl.Series(str(at), column) for at, column in enumerate(columns)])
     return frame.hash_rows(seed).to_numpy()
+
+
+def mix(values: Hashes) -> Hashes:
+    """Scramble each number with SplitMix64's finalizer, so that every bit affects every other."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))

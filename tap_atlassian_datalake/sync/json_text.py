@@ -1,6 +1,7 @@
 """Gives the JSON text of each value in a column, with no Python per value."""
 
 import io
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -51,6 +52,19 @@ def column_text(values: pa.Array) -> ColumnText:
 def json_values(array: pa.Array) -> pa.Array:
     """Spell as text, at any depth, the values that JSON has no type for."""
     return convert_leaves(array, _json_leaf, _key_text)
+
+
+def text_bytes(column: pa.Array) -> pa.Array:
+    """Spell a key as RECORDs do, so that it stays the same when a map starts to run by row."""
+    if column.type == pa.json_():
+        texts = column.storage.to_pylist()
+        unquoted = [json.loads(text) if text and text[0] == '"' else text for text in texts]
+        return pa.array(unquoted, pa.binary())
+    values = json_values(column)
+    if pa.types.is_floating(values.type):
+        # No kernel spells a float as Python does.
+        return pa.array(map(repr, values.to_pylist()), pa.binary())
+    return values.cast(pa.string()).view(pa.binary())
 
 
 def _json_leaf(values: pa.Array) -> pa.Array:

@@ -8,6 +8,7 @@ large, and its links expire.
 import logging
 from dataclasses import dataclass, replace
 
+from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.sync.job import TableJob
 from tap_atlassian_datalake.sync.ledger import LedgerTracker
@@ -57,6 +58,11 @@ def open_tracker(source: Source, job: TableJob) -> Tracker:
     """Give the tracker for a job. This reads the ledger's folder, and writes nothing."""
     if uses_ledger(job.spec, source.settings):
         return LedgerTracker(source, job)
+    if not source.settings.worker.is_alone:
+        raise TableError(
+            "workers cannot share it, as it has no key of plain columns. Set `key_properties` in "
+            "the catalog, or sync it in a job without `worker_count`."
+        )
     if source.settings.ledger_path:
         logger.warning("%s has no ledger, as it has no key of plain columns.", job.name)
     return NoLedger()

@@ -16,6 +16,7 @@ from tap_atlassian_datalake.sync.rows import Admitted
 from tap_atlassian_datalake.sync.scan import AliasRows
 from tap_atlassian_datalake.sync.spec import DELETED_AT
 from tap_atlassian_datalake.sync.stats import Stats
+from tap_atlassian_datalake.sync.workers import own_rows
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ class Read:
                 yield mapped
 
     def _map(self, batch: pa.RecordBatch) -> Iterator[AliasRows]:
-        """Apply each of the table's stream maps."""
+        """Apply each of the table's stream maps, and keep this worker's rows."""
         if not batch.num_rows:
             return
         scan, rows = self._scan, self._scan.rules.outgoing(batch)
@@ -118,7 +119,8 @@ class Read:
             rows = rows.filter(rows[DELETED_AT].is_null())
         for stream in scan.spec.maps:
             deleted_at = scan.filtered_at(stream) if scan.plan.has_ledger else None
-            yield AliasRows(stream.alias, stream.apply(rows, filtered_as_deleted=deleted_at))
+            mapped = stream.apply(rows, filtered_as_deleted=deleted_at)
+            yield AliasRows(stream.alias, own_rows(scan.source.settings.worker, mapped, stream.key))
 
     def _send(self, batches: Iterable[AliasRows]) -> Iterator[Event]:
         """Yield the rows as events, and then put the ledger's new position in the bookmark."""

@@ -22,6 +22,7 @@ from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read
 from tap_atlassian_datalake.sync.rows import Admitted, RowRules
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
+from tap_atlassian_datalake.sync.workers import own_rows
 
 logger = logging.getLogger(__name__)
 
@@ -79,13 +80,13 @@ class TableScan:
 
     def read_keys(self, files: Sequence[SharedFile]) -> Iterator[AliasRows]:
         """Yield by alias the target's keys in these files. A filtered row counts as a tombstone."""
-        maps = self.spec.maps
+        maps, worker = self.spec.maps, self.source.settings.worker
         inputs = (name for stream in maps for name in stream.key_inputs)
         for _, parts in self.read(files, *inputs, keys_only=True):
             for batch in (self.rules.outgoing(part.batch) for part in parts if len(part.batch)):
                 for stream in maps:
                     keys = stream.keys(batch, filtered_as_deleted=self.filtered_at(stream))
-                    yield AliasRows(stream.alias, keys)
+                    yield AliasRows(stream.alias, own_rows(worker, keys, stream.key))
 
     def filtered_at(self, stream: MappedStream) -> datetime | None:
         """Give the time at which a row that a filter refuses counts as deleted, if it does.

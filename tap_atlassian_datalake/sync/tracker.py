@@ -86,6 +86,11 @@ class Tracker(ABC):
 
     @property
     @abstractmethod
+    def last_worker_count(self) -> int:
+        """How many workers shared the table when it was last loaded."""
+
+    @property
+    @abstractmethod
     def has_other_job(self) -> bool:
         """Whether a job for other sites, another filter or another share uses the same folder."""
 
@@ -162,6 +167,11 @@ class NoLedger(Tracker):
     @override
     def close(self) -> None:
         pass
+
+    @property
+    @override
+    def last_worker_count(self) -> int:
+        return 1
 
     @property
     @override

@@ -4,7 +4,7 @@ import pytest
 
 from tap_atlassian_datalake.errors import SettingsError
 from tap_atlassian_datalake.parsing import LATEST
-from tap_atlassian_datalake.settings import Settings, checked_config
+from tap_atlassian_datalake.settings import Settings, Worker, checked_config
 from tap_atlassian_datalake.tap import TapAtlassianDatalake
 from tests.sharing.checks import add_files, assert_copies, sync
 from tests.support.logs import failure
@@ -47,6 +47,7 @@ def test_defaults():
             "row_refreshed_at_hour",
             "shard_id",
         ),
+        worker=Worker(0, 1),
         max_removal_percent=None,
         skip_unchanged_full_tables=False,
         on_duplicate_key="fail",
@@ -114,6 +115,10 @@ def test_value_is_read_as_it_was_meant(name, given, attribute, expected):
         ("max_sync_gap_days", 0),
         ("max_sync_gap_days", float("nan")),
         ("full_resync_days", "weekly"),
+        ("full_resync_days", -1),
+        ("worker_count", 0),
+        ("worker_count", 1.5),
+        ("worker_index", -1),
         ("emit_activate_version_messages", 0),
         ("skip_unchanged_full_tables", "n/a"),
         ("on_duplicate_key", "ignore"),

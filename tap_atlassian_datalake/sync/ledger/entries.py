@@ -14,7 +14,7 @@ from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.protocol import short_digest
 from tap_atlassian_datalake.sync.columns import column_types
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask, hash_rows
-from tap_atlassian_datalake.sync.json_text import json_values
+from tap_atlassian_datalake.sync.json_text import text_bytes
 from tap_atlassian_datalake.sync.ledger import fingerprints
 from tap_atlassian_datalake.sync.sample import exact_columns
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
@@ -153,19 +153,6 @@ class EntryEncoder:
         if self._stream.by_row and "string" in declared:
             texts = pa.array(map(json.dumps, texts.to_pylist()), pa.string())
         return texts.cast(field.type)
-
-
-def text_bytes(column: pa.Array) -> pa.Array:
-    """Spell values as RECORDs do, so that keys stay the same when a map starts to run by row."""
-    if column.type == pa.json_():
-        texts = column.storage.to_pylist()
-        unquoted = [json.loads(text) if text and text[0] == '"' else text for text in texts]
-        return pa.array(unquoted, pa.binary())
-    values = json_values(column)
-    if pa.types.is_floating(values.type):
-        # No kernel spells a float as Python does.
-        return pa.array(map(repr, values.to_pylist()), pa.binary())
-    return values.cast(pa.string()).view(pa.binary())
 
 
 def _hashable(column: pa.Array) -> pa.Array:

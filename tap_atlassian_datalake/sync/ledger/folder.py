@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -37,14 +37,14 @@ class Folder:
         self._root = f"{root.rstrip('/')}/{name}"
         self._is_local = isinstance(self._files, LocalFileSystem)
 
-    def list_files(self) -> dict[str, list[str]]:
-        """List the files of each ledger."""
+    def list_files(self, is_wanted: Callable[[str], bool]) -> dict[str, list[str]]:
+        """List the files of each ledger whose name is wanted."""
         with _reported("list"):
             self._files.invalidate_cache()
             # Not fsspec's `find`, which takes a folder that it cannot list for an empty one.
             return {
                 ledger: self._list(f"{self._root}/{ledger}", "file")
-                for ledger in self._list(self._root, "directory")
+                for ledger in filter(is_wanted, self._list(self._root, "directory"))
             }
 
     @contextmanager

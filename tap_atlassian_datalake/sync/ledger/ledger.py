@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tap_atlassian_datalake import atlassian
+from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.folder import Folder
@@ -25,6 +26,7 @@ from tap_atlassian_datalake.sync.ledger.segments import (
     segments_in,
 )
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
+from tap_atlassian_datalake.sync.workers import owns
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,7 @@ DAY = timedelta(days=1) // timedelta(milliseconds=1)
 # Recent entries are merged only with each other until they pass this, or an eighth of the rest.
 _MAX_RECENT_ENTRIES = 250_000
 _USE_MARKER = re.compile(r"used-(\d{1,18})", re.ASCII)
-_LEDGER_NAME = re.compile(r"[0-9a-f]{22}-[0-9a-f]{16}")
+_LEDGER_NAME = re.compile(r"[0-9a-f]{22}-[0-9a-f]{16}(?:-([0-9]{1,4})of([1-9][0-9]{0,3}))?")
 
 Edit = Callable[[pa.RecordBatch], pa.RecordBatch]
 
@@ -47,6 +49,7 @@ class Ledger:
 
     def __init__(self, folder: Folder, name: str, files: Sequence[str], now: int) -> None:
         self.name, self.now = name, now
+        self.worker = _worker_of(name) or Worker()
         self._folder, self._files = folder, files
         self.segments = segments_in(folder, name, files)
         # When a run last began with a state that names this ledger. None if no run has, which
@@ -56,15 +59,26 @@ class Ledger:
         self._committed = 0
 
     @classmethod
-    def all_in(cls, folder: Folder, now: int) -> list["Ledger"]:
-        """List the ledgers in a folder. Anything else that is there is ignored."""
-        found = folder.list_files().items()
-        return [cls(folder, name, files, now) for name, files in found if _is_ledger(name)]
+    def all_in(cls, folder: Folder, worker: Worker, now: int) -> list["Ledger"]:
+        """List the ledgers in a folder that may have some of a worker's keys.
+
+        Those of its fellow workers have none, and may be changing. Other files are ignored too.
+        """
+
+        def is_wanted(name: str) -> bool:
+            other = _worker_of(name)
+            return other is not None and (other == worker or other.of != worker.of)
+
+        found = folder.list_files(is_wanted).items()
+        return [cls(folder, name, files, now) for name, files in found]
 
     @classmethod
-    def create(cls, folder: Folder, family: str, footer: Footer, now: int) -> "Ledger":
+    def create(
+        cls, folder: Folder, family: str, worker: Worker, footer: Footer, now: int
+    ) -> "Ledger":
         """Store a new, empty ledger."""
-        ledger = cls(folder, f"{family}-{uuid.uuid4().hex[-16:]}", (), now)
+        suffix = "" if worker.is_alone else f"-{worker.number}of{worker.of}"
+        ledger = cls(folder, f"{family}-{uuid.uuid4().hex[-16:]}{suffix}", (), now)
         ledger._merge(replace(footer, created_at=now))
         return ledger
 
@@ -146,8 +160,9 @@ class Ledger:
         self.segments.append(segment)
 
     def mark_for_resend(self, keys: Sequence[pa.Array]) -> None:
-        """Have the next run send or delete these keys."""
-        self.append(entries.entry_batch(keys, fingerprints.IN_DOUBT))
+        """Have the next run send or delete those of these keys that are this ledger's worker's."""
+        if (is_own := owns(self.worker, keys)).any():
+            self.append(entries.entry_batch(keys, fingerprints.IN_DOUBT).filter(is_own))
 
     def mark_all_for_resend(self) -> None:
         """Have the next whole read send every row, and every tombstone that the share has."""
@@ -234,8 +249,10 @@ class Ledger:
         return Segment(self._folder, self.name, after, sequence, is_sorted)
 
 
-def _is_ledger(name: str) -> bool:
-    return _LEDGER_NAME.fullmatch(name) is not None
+def _worker_of(name: str) -> Worker | None:
+    """Give the worker that a ledger's name stands for. None if it is not a ledger's name."""
+    match = _LEDGER_NAME.fullmatch(name)
+    return Worker(int(match[1] or 0), int(match[2] or 1)) if match else None
 
 
 def _mark_out_of_reach(batch: pa.RecordBatch) -> pa.RecordBatch:

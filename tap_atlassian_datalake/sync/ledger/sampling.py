@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from tap_atlassian_datalake.sync.json_text import text_bytes
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.changes import Change
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
@@ -23,7 +24,7 @@ def with_recent_rows(footer: Footer, change: Change, columns: list[str]) -> Foot
     """Add the last rows of a change to the footer's `recent_rows`."""
     rows, new = change.rows[-RECENT_KEYS:], change.entries[-RECENT_KEYS:]
     keys = zip(*map(_texts, entries.keys_of(new)), strict=True)
-    values = [_texts(entries.text_bytes(rows[name])) for name in columns]
+    values = [_texts(text_bytes(rows[name])) for name in columns]
     earlier = footer.recent_rows if footer.recent_columns == columns else []
     by_key = {tuple(row["key"]): row for row in earlier}
     hashes = new.select(["hash", "fingerprint"]).to_pylist()

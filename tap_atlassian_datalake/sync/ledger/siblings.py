@@ -3,8 +3,10 @@
 A run with no state, such as `--full-refresh`, starts a new ledger. The tap cannot tell which
 state's target that run loaded, so the new ledger and the older ones must allow for each other.
 A sibling of another scope belongs to a job that sends other rows, so no key is taken from it.
+A sibling of another number of workers is this job's own, from before or after that number changed.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -12,10 +14,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.index import Index
 from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
+from tap_atlassian_datalake.sync.workers import owns
 
 IDLE_DAYS = 90
 # Over a week, so that a second pipeline which runs weekly keeps its ledger.
@@ -35,7 +39,11 @@ class Siblings:
         others = (other for other in family if other.name != ledger.name)
         self._all = sorted(others, key=lambda other: other.last_sequence)
         # Two ledgers that states have both named belong to two pipelines, each with its own target.
-        self._related = [other for other in self._all if None in {ledger.used_at, other.used_at}]
+        self._related = [
+            other
+            for other in self._all
+            if None in {ledger.used_at, other.used_at} or self._has_other_worker_count(other)
+        ]
 
     def with_new_writes(self) -> list[Ledger]:
         """Give the siblings that may have sent rows to this target since the last import."""
@@ -49,6 +57,13 @@ class Siblings:
         """Tell whether a sibling of another scope has been used since this ledger was created."""
         created_at = self._ledger.footer.created_at
         return any(other.last_used_at > created_at for other in self.of_other_scopes())
+
+    def has_worker_count_changed(self) -> bool:
+        """Tell whether another number of workers has sent rows since this ledger last did.
+
+        Their ledgers forget old deletes, so they cannot say which of this one's entries are stale.
+        """
+        return any(map(self._has_other_worker_count, self.with_new_writes()))
 
     def has_failed_reload(self, start_date: str | None) -> bool:
         """Tell whether a run with no state began to send every row, and its state is not known.
@@ -65,15 +80,17 @@ class Siblings:
     def import_all_keys(self) -> None:
         """Mark the siblings' keys in a new ledger, so that its first read deletes those gone."""
         others = [other for other in self._related if self._has_own_scope(other)]
-        with_entries = (other for other in others if any(other.readable_footer.counts))
-        newest = max(with_entries, key=lambda other: other.last_sequence, default=None)
+        with_entries = [other for other in others if any(other.readable_footer.counts)]
+        newest = {other.worker: other for other in of_newest_worker_count(with_entries)}.values()
         for other in others:
             for theirs in other.readable_entries():
                 values = entries.fingerprints_of(theirs)
-                # The newest sibling says best which keys are live, for `max_removal_percent`.
-                is_live = fingerprints.counts_as_live(values) & (other is newest)
+                # The newest siblings say best which keys are live, for `max_removal_percent`.
+                is_live = fingerprints.counts_as_live(values) & (other in newest)
                 marks = np.where(is_live, fingerprints.IN_DOUBT, fingerprints.PROBABLY_DELETED)
-                if (wanted := values != fingerprints.DELETED_FOR_SIBLING).any():
+                # Another worker's key would be taken for one that has left the share.
+                wanted = owns(self._ledger.worker, entries.keys_of(theirs))
+                if (wanted := wanted & (values != fingerprints.DELETED_FOR_SIBLING)).any():
                     self._ledger.append(_rehashed(theirs, marks).filter(wanted), is_own=False)
         self._record_import()
 
@@ -97,7 +114,11 @@ class Siblings:
         ledger = self._ledger
         idle_since = min(ledger.footer.created_at, ledger.now - REPLACED_IDLE_DAYS * DAY)
         idle = (other for other in self._all if other.last_used_at <= idle_since)
-        return [other for other in idle if self._has_own_scope(other)]
+        # Another worker may not yet have taken its keys from a ledger that it did not write.
+        return [o for o in idle if self._has_own_scope(o) and o.worker == ledger.worker]
+
+    def _has_other_worker_count(self, other: Ledger) -> bool:
+        return other.worker.of != self._ledger.worker.of and self._has_own_scope(other)
 
     def _has_own_scope(self, other: Ledger) -> bool:
         return other.readable_footer.scope in self._own_scopes
@@ -126,10 +147,17 @@ def abandoned(ledgers: Sequence[Ledger]) -> list[Ledger]:
     Nothing tells the tap that a state is gone for good, so it goes by age. Deleting a ledger that
     is still in use makes its pipeline send every row again.
     """
-    unused = [ledger for ledger in ledgers if ledger.used_at is None]
-    unused.sort(key=lambda ledger: ledger.last_sequence, reverse=True)
+    unused = defaultdict[Worker, list[Ledger]](list)
+    for ledger in sorted(ledgers, key=lambda ledger: ledger.last_sequence, reverse=True):
+        unused[ledger.worker] += [ledger] if ledger.used_at is None else []
     idle = [ledger for ledger in ledgers if ledger.now - ledger.last_used_at > IDLE_DAYS * DAY]
-    return [*idle, *unused[MAX_UNUSED_LEDGERS:]]
+    return [*idle, *(old for same in unused.values() for old in same[MAX_UNUSED_LEDGERS:])]
+
+
+def of_newest_worker_count(ledgers: Sequence[Ledger]) -> list[Ledger]:
+    """Give, oldest first, the ledgers for the number of workers that wrote last."""
+    by_age = sorted(ledgers, key=lambda ledger: ledger.last_sequence)
+    return [ledger for ledger in by_age if ledger.worker.of == by_age[-1].worker.of]
 
 
 def _rehashed(theirs: pa.RecordBatch, marks: Hashes | np.uint64) -> pa.RecordBatch:

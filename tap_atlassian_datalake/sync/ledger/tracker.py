@@ -14,6 +14,7 @@ from typing_extensions import override
 
 from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, MAX_BATCH_ROWS, coalesced
 from tap_atlassian_datalake.parsing import EPOCH
+from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.job import TableJob
@@ -23,11 +24,12 @@ from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
 from tap_atlassian_datalake.sync.ledger.segments import Footer
-from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned
+from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned, of_newest_worker_count
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
 from tap_atlassian_datalake.sync.sample import Sample
 from tap_atlassian_datalake.sync.scan import AliasRows, Source, TableScan
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Removals, Tracker
+from tap_atlassian_datalake.sync.workers import owns
 
 logger = logging.getLogger(__name__)
 
@@ -39,13 +41,13 @@ class LedgerTracker(Tracker):
 
     def __init__(self, source: Source, job: TableJob) -> None:
         spec, settings = job.spec, source.settings
-        self._stream = spec.name
+        self._stream, self._worker = spec.name, settings.worker
         self._now = (source.started_at - EPOCH) // timedelta(milliseconds=1)
         self._encoders = {
             stream.alias: EntryEncoder(spec, stream, settings) for stream in spec.maps
         }
         self._folder = Folder(str(settings.ledger_path), spec.name)
-        self._in_folder = Ledger.all_in(self._folder, self._now)
+        self._in_folder = Ledger.all_in(self._folder, self._worker, self._now)
         start_date = settings.start_date if spec.cursor else None
         self._start_date = start_date.isoformat(timespec="microseconds") if start_date else None
         # The job's scope may have changed since its state was saved. Both count as its own.
@@ -62,6 +64,9 @@ class LedgerTracker(Tracker):
             self._ledgers = self._named_by(job.saved)
         except DamagedLedgerError as error:
             self.discard(error)
+        if any(map(self._has_worker_count_changed, self._ledgers)):
+            logger.info("%s: the number of workers has changed, so a new ledger begins.", spec.name)
+            self._ledgers = {}
 
     @property
     @override
@@ -173,14 +178,18 @@ class LedgerTracker(Tracker):
 
     @override
     def stored_bookmarks(self) -> list[Bookmark]:
-        by_alias = (
-            sorted(self._usable(alias), key=stored_read.sequence, reverse=True)
-            for alias in self._encoders
-        )
+        own = ([o for o in self._usable(a) if o.worker == self._worker] for a in self._encoders)
+        by_alias = (sorted(ledgers, key=stored_read.sequence, reverse=True) for ledgers in own)
         return [
             replace(stored_read.bookmark(ledgers[0]), ledger=tuple(map(_position, ledgers)))
             for ledgers in zip(*by_alias, strict=False)
         ]
+
+    @property
+    @override
+    def last_worker_count(self) -> int:
+        usable = [ledger for alias in self._encoders for ledger in self._usable(alias)]
+        return max((ledger.worker.of for ledger in of_newest_worker_count(usable)), default=1)
 
     @property
     @override
@@ -199,7 +208,8 @@ class LedgerTracker(Tracker):
     @override
     def would_send(self, alias: str, rows: pa.RecordBatch) -> Mask:
         finder = self._open_finders().get(alias)
-        return finder.has_changed(rows) if finder else np.ones(rows.num_rows, bool)
+        is_own = owns(self._worker, self._encoders[alias].keys(rows))
+        return is_own & finder.has_changed(rows) if finder else is_own
 
     @override
     def is_live_in_target(self, alias: str, keys: pa.RecordBatch) -> Mask:
@@ -236,12 +246,16 @@ class LedgerTracker(Tracker):
             named[alias] = by_name[name]
         return named
 
+    def _has_worker_count_changed(self, alias: str) -> bool:
+        is_another_workers = self._ledgers[alias].worker != self._worker
+        return is_another_workers or self._siblings(alias).has_worker_count_changed()
+
     def _create_ledgers(self, plan: Plan) -> None:
         if self._has_begun:
-            self._in_folder = Ledger.all_in(self._folder, self._now)
+            self._in_folder = Ledger.all_in(self._folder, self._worker, self._now)
         activates = plan.start.activation is not None
         first_read = {"start_date": self._start_date, "activates": activates}
-        self._ledgers = {alias: self._create(alias, first_read) for alias in self._encoders}
+        self._ledgers = {a: self._create(a, self._worker, first_read) for a in self._encoders}
         siblings = list(map(self._siblings, self._ledgers))
         for others in siblings:
             others.import_all_keys()
@@ -255,10 +269,10 @@ class LedgerTracker(Tracker):
         for ledger in abandoned(self._in_folder):
             ledger.delete()
 
-    def _create(self, alias: str, first_read: dict[str, Any] | None) -> Ledger:
+    def _create(self, alias: str, worker: Worker, first_read: dict[str, Any] | None) -> Ledger:
         encoder = self._encoders[alias]
         footer = Footer(scope=encoder.scope, first_read=first_read)
-        return Ledger.create(self._folder, encoder.family, footer, self._now)
+        return Ledger.create(self._folder, encoder.family, worker, footer, self._now)
 
     def _recover_ledgers(self) -> None:
         for alias, ledger in self._ledgers.items():
@@ -277,11 +291,13 @@ class LedgerTracker(Tracker):
     def _ledgers_to_repair(self, alias: str) -> list[Ledger]:
         """Give every ledger of this scope, as a report may not know which state loads the copy.
 
-        If there is none, one is created. The next run imports its keys, as those of any sibling.
+        One is created for a worker that has none. Its next run imports the keys, as any sibling's.
         """
         # A comparison takes long, so the folder may have changed since it was listed.
-        self._in_folder = Ledger.all_in(self._folder, self._now)
-        return self._usable(alias) or [self._create(alias, first_read=None)]
+        self._in_folder = Ledger.all_in(self._folder, self._worker, self._now)
+        ledgers, count = of_newest_worker_count(self._usable(alias)), self.last_worker_count
+        lacking = {Worker(n, count) for n in range(count)} - {ledger.worker for ledger in ledgers}
+        return [*ledgers, *(self._create(alias, worker, first_read=None) for worker in lacking)]
 
     def _record(self, changes: Iterable[tuple[str, Change]]) -> Iterator[AliasRows]:
         """Write each change's entries, and then yield its rows. Small changes share one write."""
