@@ -53,6 +53,8 @@ class DescribeRow(Row):
     bytes: int | None = None
     files: int | None = None
     columns: list[ColumnRow] | None = None
+    # The columns that may hold text, whose values the guess did not see.
+    unsampled_text_columns: list[str] | None = None
 
 
 def describe(tables: Mapping[str, StreamSpec | TableError], source: Source) -> Report:
@@ -89,7 +91,9 @@ def _fill(
     files = listing.files
     row.rows, row.bytes, row.files = total_rows(files), sum(f.size for f in files), len(files)
     storage = Storage(source.client.transport, Links(source.client, listing, pinned=False))
-    sample = sample_columns(storage, files, list(filter(_is_worth_sampling, spec.columns)))
+    texts = list(filter(_is_worth_sampling, spec.columns))
+    sample = sample_columns(storage, files, texts)
+    row.unsampled_text_columns = [field.name for field in texts if field.name not in sample]
     found = [
         f for f in spec.columns if personal.is_personal(spec.table.name, f, sample.get(f.name))
     ]
@@ -130,6 +134,8 @@ def _sizes(rows: Sequence[DescribeRow]) -> str:
 def _columns(row: DescribeRow) -> str:
     if not row.columns:
         return ""
-    lines = ((c.name, c.type, "yes" if c.personal else "", c.comment or "") for c in row.columns)
+    guesses = dict.fromkeys(row.unsampled_text_columns or (), "not sampled")
+    guesses |= {column.name: "yes" for column in row.columns if column.personal}
+    lines = ((c.name, c.type, guesses.get(c.name, ""), c.comment or "") for c in row.columns)
     title = layout.paragraph(f"{row.stream}: {row.comment}" if row.comment else row.stream)
     return f"{title}\n{layout.table(('Column', 'Type', 'Personal', 'Comment'), lines)}"

@@ -9,6 +9,7 @@ from functools import partial
 from tap_atlassian_datalake.delta.reader import READ_AHEAD_BYTES
 from tap_atlassian_datalake.errors import OutputError, TableError
 from tap_atlassian_datalake.reports import layout
+from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.scan import Source
@@ -45,6 +46,11 @@ def _estimate(source: Source, bytes_per_row: Callable[[StreamSpec], int], spec: 
     except TableError:
         # The report lists the table again when its turn comes, and gives the error then.
         return 0
+    if total_rows(files) is None:
+        logger.warning(
+            "%s has files with no row count, so it needs more temporary disk than is estimated.",
+            spec.name,
+        )
     rows = sum(file.undeleted_rows or 0 for file in files)
     sizes = [file.size for file in files]
     downloads = min(sum(sizes), max([READ_AHEAD_BYTES, *sizes]))

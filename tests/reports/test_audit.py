@@ -182,3 +182,12 @@ def test_it_says_what_disk_it_needs_and_stops_before_any_download_without_it(sha
     assert run.exit_code == 1
     assert "has 56.0 kB free. Set TMPDIR" in run.stderr
     assert not share.requests_to(faults.data_file)
+
+
+def test_it_says_when_the_disk_estimate_leaves_rows_out(share):
+    table = share.add_table()
+    table.add_file([row(1)])
+    assert "no row count" not in tap(share, "--audit").ok().stderr
+    table.add_file([row(2)], stats=False)
+
+    assert "things has files with no row count" in tap(share, "--audit").ok().stderr

@@ -129,6 +129,8 @@ def test_only_a_few_bytes_of_a_large_file_are_read(share, monkeypatch):
         for r in share.requests_to(faults.data_file)
     )
     assert sum(int(last) - int(first) for first, last in ranges) < len(table.files[0].content) / 20
+    assert rows_of(run)["things"]["unsampled_text_columns"] == ["body"]
+    assert table_row(tap(share, "--describe"), "body") == ["body", "string", "not", "sampled"]
 
 
 def test_a_column_of_an_unknown_type_and_a_broken_mask_do_not_stop_it(share):
