@@ -222,8 +222,11 @@ class Runner:
 
 
 def _prepare_early(decision: Decision | FailedTable) -> PreparedRead | None:
-    """List an increment's files before its turn, since a quiet run does little else but wait."""
-    if isinstance(decision, Decision) and decision.plan.mode is Mode.INCREMENTAL:
+    """List the files of a read that may be quiet before its turn, as it does little but wait."""
+    if isinstance(decision, Decision) and (
+        decision.plan.mode is Mode.INCREMENTAL
+        or (decision.plan.start.ledger and decision.job.spec.cursor)
+    ):
         with suppress(LongListingError):
             return prepare(decision, most_bytes=_LISTING_AHEAD_BYTES)
     return None

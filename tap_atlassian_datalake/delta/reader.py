@@ -70,15 +70,20 @@ def read_files(
                 yield file, coalesced(_decode(file, content, deleted, projection))
 
 
+def deleted_rows(storage: Storage, file: SharedFile) -> BitMap64:
+    """Give the positions that a file's deletion vector names."""
+    if (vector := file.deletion_vector) is None:
+        return BitMap64()
+    if vector.inline:
+        return deletion_vectors.decode_inline(vector)
+    return deletion_vectors.decode_stored(storage.read_vector(file, vector), vector)
+
+
 def _download(
     storage: Storage, projection: Projection, file: SharedFile
 ) -> tuple[IO[bytes], BitMap64]:
     """Download a file to temporary disk, and return it with the positions of its deleted rows."""
-    deleted = BitMap64()
-    if (vector := file.deletion_vector) and vector.inline:
-        deleted = deletion_vectors.decode_inline(vector)
-    elif vector:
-        deleted = deletion_vectors.decode_stored(storage.read_vector(file, vector), vector)
+    deleted = deleted_rows(storage, file)
     # The file has no name, so the system removes it however the process ends.
     content = tempfile.TemporaryFile()  # noqa: SIM115
     try:

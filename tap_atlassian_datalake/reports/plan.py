@@ -34,6 +34,9 @@ class PlanRow(Row):
     max_rows: int | None = None
     # The rows that the ledger knows, which are sent only if they have changed.
     ledger_rows: int | None = None
+    # Those of the skipped files that the ledger knows from an earlier whole read.
+    files_seen: int | None = None
+    bytes_seen: int | None = None
 
 
 def plan(jobs: Sequence[Job], source: Source) -> Report:
@@ -42,9 +45,8 @@ def plan(jobs: Sequence[Job], source: Source) -> Report:
     rows = describe_streams(jobs, PlanRow, partial(_fill, source), parallel)
     has_state = any(job.saved.scope or job.saved.cursor.value for job in jobs)
     advice = "" if has_state else layout.paragraph(_NO_STATE, indent=0)
-    return Report(
-        rows, layout.sections(_table(rows), _reasons(rows), _ledgers(rows), advice, failures(rows))
-    )
+    sections = _table(rows), _reasons(rows), _seen_files(rows), _ledgers(rows)
+    return Report(rows, layout.sections(*sections, advice, failures(rows)))
 
 
 def _fill(source: Source, job: TableJob, row: PlanRow) -> None:
@@ -57,7 +59,8 @@ def _fill(source: Source, job: TableJob, row: PlanRow) -> None:
     row.mode, row.reason = scan.plan.mode.value, scan.plan.reason
     row.lower_bound = scan.plan.lower_bound
     row.files, row.bytes = len(files), sum(file.size for file in files)
-    row.max_rows = total_rows(files)
+    row.max_rows, seen = total_rows(files), scan.files.seen
+    row.files_seen, row.bytes_seen = len(seen), sum(file.size for file in seen)
 
 
 def _total(counts: Sequence[int | None]) -> int | None:
@@ -82,6 +85,19 @@ def _table(rows: Sequence[PlanRow]) -> str:
     files, size = sum(row.files or 0 for row in planned), sum(row.bytes or 0 for row in planned)
     lines.append(("Total", "", "", files, layout.size(size), _total([r.max_rows for r in planned])))
     return layout.table(("Stream", "Read", "Lower bound", ">Files", ">Size", ">Most rows"), lines)
+
+
+def _seen_files(rows: Sequence[PlanRow]) -> str:
+    seen = [
+        f"{row.files_seen:,} of {row.stream} ({layout.size(row.bytes_seen or 0)})"
+        for row in rows
+        if row.files_seen
+    ]
+    text = (
+        f"The ledger has seen these files, so they are not downloaded: {', '.join(seen)}. "
+        "Their key columns are read if rows have left."
+    )
+    return layout.paragraph(text) if seen else ""
 
 
 def _ledgers(rows: Sequence[PlanRow]) -> str:

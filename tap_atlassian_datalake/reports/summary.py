@@ -15,11 +15,12 @@ def log_summary(all_stats: Mapping[str, Stats], now: datetime) -> None:
     """Log a line for each stream, then the names of those that failed."""
     for name, stats in all_stats.items():
         logger.info(
-            "Summary of %s: %s; %s read, %s skipped; %s sent, %s%s; %s.",
+            "Summary of %s: %s; %s read, %s skipped%s; %s sent, %s%s; %s.",
             name,
             _outcome(stats),
             layout.counted(stats.files_read, "file"),
             f"{stats.files_skipped:,}",
+            f" ({stats.files_seen:,} seen before)" if stats.files_seen else "",
             layout.counted(stats.rows, "row"),
             layout.counted(stats.deletes, "delete"),
             f", {stats.unchanged:,} unchanged" if stats.unchanged else "",

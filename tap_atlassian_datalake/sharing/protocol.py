@@ -97,9 +97,11 @@ class SharedFile:
 
     # Identifies the file in state. It stays the same for as long as the file's live rows do.
     digest: str
+    # The same without the deletion vector, so it stays the same for as long as the bytes do.
+    content_digest: str
     url: str = field(repr=False)
     size: int
-    partition_values: Mapping[str, str | None]
+    partition_values: Mapping[str, str | None] = field(hash=False)
     deletion_vector: DeletionVector | None
     row_count: int | None
     # An upper bound on the client's `stats_column`: every row has an earlier value there.
@@ -321,7 +323,7 @@ def _file(action: dict[str, Any], stats_column: str | None) -> SharedFile:
         raise _malformed("a partition value is not text")
 
     identity: list[object] = [_field(action, "id", str), size]
-    vector = None
+    vector, content_digest = None, short_digest(*identity)
     if (descriptor := _optional(entry, "deletionVector", dict)) is not None:
         # A file keeps its id when its deletion vector changes.
         vector = _deletion_vector(descriptor)
@@ -329,7 +331,8 @@ def _file(action: dict[str, Any], stats_column: str | None) -> SharedFile:
         identity += [action.get("deletionVectorFileId") or place, vector.offset, vector.cardinality]
     row_count, stamps_before = _statistics(entry.get("stats"), stats_column)
     return SharedFile(
-        digest=short_digest(*identity),
+        digest=short_digest(*identity) if vector else content_digest,
+        content_digest=content_digest,
         url=url,
         size=size,
         partition_values=partition_values,

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from http import HTTPStatus
 from typing import IO
 
@@ -21,6 +21,7 @@ _EXPIRED = {HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDE
 _GONE = {HTTPStatus.NOT_FOUND, HTTPStatus.GONE}
 # A stored vector sits between a 4-byte length and a 4-byte checksum.
 _VECTOR_FRAME_BYTES = 8
+_CACHED_VECTORS = 64
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Storage:
         self._transport = transport
         self._links = links
         self._abandoned = False
+        # The ledger asks for a file's vector again, just after the file has been read.
+        self.read_vector = lru_cache(_CACHED_VECTORS)(self._read_vector)
 
     def abandon(self) -> None:
         """End the transfers that are still running, as nobody will use them."""
@@ -52,7 +55,7 @@ class Storage:
         """Write the file's bytes from `start` up to `end` at the sink's position."""
         self._download(_Transfer(file, lambda renewed: renewed.url, start, end, file.size, sink))
 
-    def read_vector(self, file: SharedFile, vector: DeletionVector) -> bytes:
+    def _read_vector(self, file: SharedFile, vector: DeletionVector) -> bytes:
         """Fetch a stored deletion vector, with its length before it and its checksum after it."""
         sink = io.BytesIO()
         end = vector.offset + vector.size + _VECTOR_FRAME_BYTES

@@ -33,6 +33,12 @@ def before_tombstones(bookmark: Bookmark) -> Bookmark | None:
     return replace(bookmark, activation=replace(bookmark.activation, due=True))
 
 
+def after_departures(bookmark: Bookmark) -> Bookmark:
+    """Record that rows have left with no tombstone. The table may have been caught half filled."""
+    needs_another = bookmark.cursor.column is not None
+    return replace(bookmark, history=replace(bookmark.history, read_again=needs_another))
+
+
 def after_files(bookmark: Bookmark, digests: Iterable[str], *, has_duplicates: bool) -> Bookmark:
     """Record which files have been sent, and whether any key was repeated."""
     history = bookmark.history

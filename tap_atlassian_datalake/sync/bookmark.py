@@ -91,6 +91,8 @@ class History:
     # As of the last whole read.
     live_rows: int | None = None
     has_duplicates: bool = False
+    # True if the last whole read may have caught the table half filled, so that another is due.
+    read_again: bool = False
     # True if `workspace_ids` were found in the share. Only format 1 holds False.
     workspace_match: bool | None = None
 

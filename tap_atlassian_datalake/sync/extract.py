@@ -10,7 +10,7 @@ from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
 from tap_atlassian_datalake.sharing import transport
 from tap_atlassian_datalake.sync.duplicates import DuplicateCheck
 from tap_atlassian_datalake.sync.events import Event
-from tap_atlassian_datalake.sync.plan import LedgerStatus
+from tap_atlassian_datalake.sync.plan import LedgerStatus, Mode
 from tap_atlassian_datalake.sync.prepare import PreparedRead, decide_and_begin, prepare
 from tap_atlassian_datalake.sync.read import Read
 from tap_atlassian_datalake.sync.stats import Stats
@@ -27,7 +27,7 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
     """
     source, tracker = prepared.scan.source, prepared.tracker
     failed_passes = 0
-    with closing(DuplicateCheck()) as duplicates, closing(tracker):
+    with closing(DuplicateCheck(tracker.is_new)) as duplicates, closing(tracker):
         while True:
             read, spec = Read(prepared, duplicates, stats), prepared.scan.spec
             files_read_before = stats.files_read
@@ -48,7 +48,7 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
                 # begun before it has sent a file.
                 has_begun, finished_version = progressed or not spec.appends, None
             else:
-                if tracker.status is not LedgerStatus.HAS_KEYS_IN_DOUBT:
+                if not _needs_whole_read(prepared):
                     return
                 has_begun, finished_version = True, spec.head.version
             saved = read.checkpoint().bookmark() if has_begun else prepared.job.saved
@@ -56,6 +56,16 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
             prepared = prepare(decide_and_begin(source, job, tracker))
             if source.settings.sends_each_key_once and stats.rows:
                 _require_same_snapshot(finished_version, prepared.scan.spec.head.version)
+
+
+def _needs_whole_read(finished: PreparedRead) -> bool:
+    """Tell whether a pass that has ended must be followed by a whole read, in the same run."""
+    plan, source = finished.scan.plan, finished.scan.source
+    # The files that an earlier run delivered may since have become the newest for some key.
+    began_at = plan.start.unfinished.started_at if plan.start.unfinished else None
+    is_stale = plan.has_ledger and plan.mode is Mode.RESUMED and began_at != source.started_at
+    is_in_doubt = finished.tracker.status is LedgerStatus.HAS_KEYS_IN_DOUBT
+    return is_in_doubt or (is_stale and source.settings.always_reads_whole)
 
 
 def _require_same_snapshot(finished_version: int | None, next_version: int | None) -> None:

@@ -201,12 +201,21 @@ def _start_of_whole_read(
     # the ledger and that version, or sends every row under a new ledger and a new version.
     keeps_ledger = reasons.ledger_still_applies(saved, scope, settings)
     renewed = Activation(_new_activation_version(saved, now), due=True)
+    # Rows that fill a recreated table have old stamps. Only a ledger makes another read cheap.
+    is_recreated = bool(
+        spec.cursor and uses_ledger(spec, settings) and reasons.replacement(saved, spec)
+    )
     return Bookmark(
         Cursor(value=value),
         activation=saved.activation if keeps_ledger else renewed,
         delivered=Delivered(since=look_back(value, settings, now)),
         unfinished=UnfinishedRead("whole", scope.start_date, now),
-        history=History(history.synced_at, history.whole_read_at, live_rows=history.live_rows),
+        history=History(
+            history.synced_at,
+            history.whole_read_at,
+            live_rows=history.live_rows,
+            read_again=is_recreated or (history.read_again and saved.in_whole_read),
+        ),
         ledger=saved.ledger if keeps_ledger else (),
     )
 

@@ -93,7 +93,7 @@ def decide_and_begin(
 
 def prepare(decision: Decision, *, most_bytes: int | None = None) -> PreparedRead:
     """List the files of a decided read. `most_bytes` limits the size of the list."""
-    source = decision.source
+    source, tracker = decision.source, decision.tracker
     while True:
         listed_from = decision.plan.lower_bound or EARLIEST
         spec, listing = list_files(source, decision.job.spec, decision.plan.hint, most_bytes)
@@ -102,4 +102,4 @@ def prepare(decision: Decision, *, most_bytes: int | None = None) -> PreparedRea
         # The new plan may reach further back than the list does, as for a recreated table.
         if (decision.plan.lower_bound or EARLIEST) >= listed_from:
             scan = open_scan(source, spec, decision.plan, listing)
-            return PreparedRead(decision.job, scan, decision.tracker)
+            return PreparedRead(decision.job, tracker.skip_seen_files(scan), tracker)

@@ -1,11 +1,13 @@
 """One pass over one snapshot: scan the files, map the rows, filter them, and yield events."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync import advance, removals
 from tap_atlassian_datalake.sync.duplicates import DuplicateCheck, DuplicateKeyError, without_rows
@@ -20,6 +22,10 @@ from tap_atlassian_datalake.sync.workers import own_rows
 
 logger = logging.getLogger(__name__)
 
+_MAX_WAITING_FILES = 32
+_MAX_WAITING_BYTES = 8 * 1024 * 1024
+_Files = Iterable[tuple[SharedFile, Iterator[Admitted]]]
+
 
 class Read:
     """Carries out a prepared read. The functions of `advance` make each change of the bookmark."""
@@ -31,7 +37,8 @@ class Read:
         self._bookmark = self._tracker.commit(self._scan.plan.start)
         # Only ever appended to or replaced, so a checkpoint can keep the list and its length.
         self._delivered = [file.digest for file in self._scan.files.delivered]
-        self._new_tombstones = 0
+        self._new_tombstones = self._skipped_live_rows = 0
+        self._has_checked_skipped_files = False
         self._has_read_rows = self._has_sent_rows = False
 
     def events(self) -> Iterator[Event]:
@@ -40,10 +47,15 @@ class Read:
             self._scan = replace(self._scan, files=self._scan.files.reading_again(overwritten))
             self._delivered = [file.digest for file in self._scan.files.delivered]
         self._log_plan()
+        settings = self._scan.source.settings
+        # These must know every file before the first row. Otherwise the check waits for the rows,
+        # which spares it a pass over their keys.
+        if settings.sends_each_key_once or settings.max_removal_percent is not None:
+            self._check_skipped_files()
         removals.require_few_removals(self._scan, self._tracker)
         yield self.checkpoint(Timing.NOW if overwritten else Timing.START_OF_READ)
         try:
-            if self._scan.source.settings.sends_each_key_once:
+            if settings.sends_each_key_once:
                 yield from self._send_files_without_repeats()
             else:
                 yield from self._send_files_then_newest_rows()
@@ -54,7 +66,7 @@ class Read:
             yield self.checkpoint(Timing.NOW)
             raise
         if self._bookmark.reads_every_row:
-            yield from self._send(self._tracker.deletes(self._scan))
+            yield from self._send(self._deletes())
         counted = self._tracker.removals() or removals.estimate_after_read(
             self._scan, self._bookmark, self._new_tombstones
         )
@@ -74,31 +86,67 @@ class Read:
 
     def _send_files_then_newest_rows(self) -> Iterator[Event]:
         """Send every row, and then the newest row of each key that an older one overwrote."""
-        for file, parts in self._scan.read_planned(self._stats):
-            yield from self._send_parts(self._duplicates.watch(self._scan, file, parts))
-            yield self._after_file(file)
+        yield from self._send_files(self._watched_files(start=0))
+        count = len(self._scan.files.to_read)
+        self._check_skipped_files()
+        yield from self._send_files(self._watched_files(start=count))
         newest = self._duplicates.rows_to_resend(self._scan)
         mapped = (rows for _, batch in newest for rows in self._map(batch))
-        yield from self._send(self._tracker.filter(mapped))
+        yield from self._send(chain(self._tracker.filter(mapped, None), self._tracker.flush()))
+
+    def _watched_files(self, start: int) -> _Files:
+        for file, parts in self._scan.read_planned(self._stats, start=start):
+            yield file, self._duplicates.watch(self._scan, file, parts)
 
     def _send_files_without_repeats(self) -> Iterator[Event]:
         """Find the superseded rows from the key columns, and then send all the others."""
         superseded = self._duplicates.find_superseded(self._scan)
-        for file, parts in self._scan.read_planned(self._stats):
-            if positions := superseded.get(file.digest):
-                # The file does not count as delivered until the read ends. If the run stopped, the
-                # newer row might leave the share unsent, and the older would then be needed.
-                yield from self._send_parts(without_rows(parts, positions))
-            else:
-                yield from self._send_parts(parts)
-                yield self._after_file(file)
+        files = (
+            (file, without_rows(parts, rows) if (rows := superseded.get(file.digest)) else parts)
+            for file, parts in self._scan.read_planned(self._stats)
+        )
+        # Such a file does not count as delivered until the read ends. If the run stopped, the newer
+        # row might leave the share unsent, and the older would then be needed.
+        yield from self._send_files(files, incomplete=superseded)
 
-    def _send_parts(self, parts: Iterable[Admitted]) -> Iterator[Event]:
-        return self._send(self._tracker.filter(self._map_and_count(parts)))
+    def _send_files(self, files: _Files, incomplete: Collection[str] = ()) -> Iterator[Event]:
+        """Send each file's rows. Small files share a write to the ledger, and so a checkpoint."""
+        waiting: list[SharedFile] = []
 
-    def _after_file(self, file: SharedFile) -> Checkpoint:
-        self._delivered.append(file.digest)
-        return self.checkpoint()
+        def flush() -> Iterator[Event]:
+            yield from self._send(self._tracker.flush())
+            self._delivered += [file.digest for file in waiting if file.digest not in incomplete]
+            if waiting:
+                waiting.clear()
+                yield self.checkpoint()
+
+        try:
+            for file, parts in files:
+                yield from self._send(self._tracker.filter(self._map_and_count(parts), file))
+                waiting.append(file)
+                size = sum(each.size for each in waiting)
+                is_enough = len(waiting) >= _MAX_WAITING_FILES or size >= _MAX_WAITING_BYTES
+                if is_enough or not self._tracker.holds_rows:
+                    yield from flush()
+        except TableError:
+            yield from flush()
+            raise
+        yield from flush()
+
+    def _check_skipped_files(self) -> None:
+        """Have the ledger check the files that it has seen, and add those that fail to the read."""
+        if self._has_checked_skipped_files:
+            return
+        self._has_checked_skipped_files = True
+        skipped = self._tracker.check_skipped_files(self._scan)
+        self._scan = replace(self._scan, files=self._scan.files.not_skipping(skipped.failed))
+        self._skipped_live_rows = skipped.live_rows
+        self._duplicates.found |= skipped.has_repeats
+
+    def _deletes(self) -> Iterator[AliasRows]:
+        for tombstones in self._tracker.deletes(self._scan):
+            self._bookmark = advance.after_departures(self._bookmark)
+            yield tombstones
 
     def _map_and_count(self, parts: Iterable[Admitted]) -> Iterator[AliasRows]:
         for part in parts:
@@ -141,11 +189,14 @@ class Read:
     def _finish(self) -> Iterator[Event]:
         scan, stats = self._scan, self._stats
         name, source = scan.spec.name, scan.source
-        files = (*scan.files.delivered, *scan.files.to_read)
+        files = (*scan.files.delivered, *scan.files.to_read, *scan.files.seen)
+        self._bookmark = advance.after_rows(self._bookmark, live_rows=self._skipped_live_rows)
         done, version = advance.finish_read(
             self.checkpoint().bookmark(), files, source.settings, source.started_at
         )
-        self._tracker.finish(done, was_whole=stats.mode == Mode.WHOLE)
+        self._tracker.finish(
+            done, self._duplicates.files_with_repeats, was_whole=stats.mode == Mode.WHOLE
+        )
         if version is not None:
             yield ActivateVersion(version)
         elif done.activation and not done.activation.complete and stats.rows:
@@ -166,7 +217,7 @@ class Read:
             plan.scope.workspace_ids
             and plan.mode is Mode.WHOLE
             and scan.files.listed
-            and not self._has_read_rows
+            and not (self._has_read_rows or self._skipped_live_rows)
         ):
             logger.warning(
                 "%s: the table has files, but no row%s has one of the `workspace_ids`, so none is "

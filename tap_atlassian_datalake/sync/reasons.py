@@ -84,6 +84,9 @@ def loss_of_track(
         "the last whole read is older than `full_resync_days`": (
             settings.full_resync and age > settings.full_resync and not saved.in_whole_read
         ),
+        "the last whole read may have caught the table half filled": (
+            history.read_again and not saved.in_whole_read
+        ),
         "`full_resync_days` is 0": settings.always_reads_whole and not saved.in_whole_read,
     }
     return next((reason for reason, holds in causes.items() if holds), None)

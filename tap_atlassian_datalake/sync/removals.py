@@ -74,8 +74,8 @@ def _estimate_before_read(scan: TableScan) -> Removals:
             )
         return Removals(0, 0)
     if start.reads_every_row:
-        keys = scan.read_keys((*files.to_read, *files.delivered))
-        live_after = sum(rows[DELETED_AT].null_count for _, rows in keys)
+        by_file = scan.read_keys((*files.to_read, *files.delivered))
+        live_after = sum(rows[DELETED_AT].null_count for _, keys in by_file for _, rows in keys)
         return Removals(live_before - live_after, live_before)
     parts = (part for _, parts in scan.read(files.to_read, keys_only=True) for part in parts)
     return Removals(sum(count_new_tombstones(scan, part.batch) for part in parts), live_before)

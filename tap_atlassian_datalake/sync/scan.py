@@ -70,23 +70,30 @@ class TableScan:
             yield file, map(self.rules.admit, batches)
 
     def read_planned(
-        self, stats: Stats, *also: str | None, keys_only: bool = False
+        self, stats: Stats, *also: str | None, keys_only: bool = False, start: int = 0
     ) -> Iterator[tuple[SharedFile, Iterator[Admitted]]]:
-        """Read the files that the plan chose, and keep count of the progress."""
+        """Read the files that the plan chose, from the one at `start`, and count the progress."""
+        files = self.files.to_read[start:]
         stats.files_skipped = self.files.listed - len(self.files.to_read)
-        stats.bytes_to_read = stats.bytes_read + sum(file.size for file in self.files.to_read)
-        for file, parts in self.read(self.files.to_read, *also, keys_only=keys_only):
+        stats.files_seen = len(self.files.seen)
+        stats.bytes_to_read = stats.bytes_read + sum(file.size for file in files)
+        for file, parts in self.read(files, *also, keys_only=keys_only):
             yield file, _counted(file, parts, stats)
 
-    def read_keys(self, files: Sequence[SharedFile]) -> Iterator[AliasRows]:
-        """Yield by alias the target's keys in these files. A filtered row counts as a tombstone."""
-        maps, worker = self.spec.maps, self.source.settings.worker
-        inputs = (name for stream in maps for name in stream.key_inputs)
-        for _, parts in self.read(files, *inputs, keys_only=True):
-            for batch in (self.rules.outgoing(part.batch) for part in parts if len(part.batch)):
-                for stream in maps:
-                    keys = stream.keys(batch, filtered_as_deleted=self.filtered_at(stream))
-                    yield AliasRows(stream.alias, own_rows(worker, keys, stream.key))
+    def read_keys(
+        self, files: Sequence[SharedFile]
+    ) -> Iterator[tuple[SharedFile, Iterator[AliasRows]]]:
+        """Yield each file with its `keys_in`, downloading only the columns that those need."""
+        inputs = (name for stream in self.spec.maps for name in stream.key_inputs)
+        for file, parts in self.read(files, *inputs, keys_only=True):
+            yield file, (keys for part in parts for keys in self.keys_in(part.batch))
+
+    def keys_in(self, batch: pa.RecordBatch) -> Iterator[AliasRows]:
+        """Yield by alias this worker's keys in the target. A filtered row counts as a tombstone."""
+        rows, worker = self.rules.outgoing(batch), self.source.settings.worker
+        for stream in self.spec.maps if rows.num_rows else ():
+            keys = stream.keys(rows, filtered_as_deleted=self.filtered_at(stream))
+            yield AliasRows(stream.alias, own_rows(worker, keys, stream.key))
 
     def filtered_at(self, stream: MappedStream) -> datetime | None:
         """Give the time at which a row that a filter refuses counts as deleted, if it does.

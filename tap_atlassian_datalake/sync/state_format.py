@@ -96,6 +96,7 @@ _KEYS = {
     "file_list": _Key("history", "file_list", _text),
     "live_rows": _Key("history", "live_rows", _number),
     "repeats_seen": _Key("history", "has_duplicates", _flag),
+    "read_again": _Key("history", "read_again", _flag),
     "workspace_match": _Key("history", "workspace_match", _flag),
     "version": _Key("activation", "version", _number),
     "version_complete": _Key("activation", "complete", _flag),

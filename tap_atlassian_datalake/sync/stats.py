@@ -18,6 +18,8 @@ class Stats:
     reason: str | None = None
     files_read: int = 0
     files_skipped: int = 0
+    # Those of the skipped files that the ledger knows from an earlier whole read.
+    files_seen: int = 0
     bytes_read: int = 0
     bytes_to_read: int = 0
     # Tombstones count as rows too.

@@ -5,13 +5,14 @@ key. `prepare.open_tracker` chooses between them, and no other code needs to kno
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
+from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
@@ -31,6 +32,16 @@ class Removals(NamedTuple):
     live_before: int
 
 
+class SkippedFiles(NamedTuple):
+    """The result of checking the files that a whole read has skipped as seen."""
+
+    # The digests of those that must be downloaded after all.
+    failed: frozenset[str] = frozenset()
+    # Of the others.
+    live_rows: int = 0
+    has_repeats: bool = False
+
+
 class Tracker(ABC):
     """Keeps track of what one table's target has. Nothing is stored before `begin`."""
 
@@ -46,12 +57,36 @@ class Tracker(ABC):
         """Get ready for a read: start a new ledger if the plan says so, or recover the old one."""
 
     @abstractmethod
+    def skip_seen_files(self, scan: TableScan) -> TableScan:
+        """Take out of a whole read the files whose rows are already known. `--plan` asks too."""
+
+    @abstractmethod
+    def check_skipped_files(self, scan: TableScan) -> SkippedFiles:
+        """Check those files, once. The keys of any other file that is still unread are read."""
+
+    @abstractmethod
     def count_removals(self, scan: TableScan) -> Removals | None:
         """Count from key columns what a read would remove. None if no earlier key is known."""
 
     @abstractmethod
-    def filter(self, batches: Iterable[AliasRows]) -> Iterator[AliasRows]:
-        """Yield the rows that must be sent, each batch only once it has been recorded."""
+    def filter(self, batches: Iterable[AliasRows], file: SharedFile | None) -> Iterator[AliasRows]:
+        """Yield the rows that must be sent, each batch only once it has been recorded.
+
+        `file` is given if these are its rows. A few may be held, to be recorded with later ones.
+        """
+
+    @property
+    @abstractmethod
+    def holds_rows(self) -> bool:
+        """Whether `filter` has kept rows for `flush`."""
+
+    @abstractmethod
+    def flush(self) -> Iterator[AliasRows]:
+        """Record and yield the rows that are held."""
+
+    @abstractmethod
+    def is_new(self, keys: Iterable[AliasRows]) -> bool:
+        """Tell whether the ledger has an entry for none of these keys."""
 
     @abstractmethod
     def deletes(self, scan: TableScan) -> Iterator[AliasRows]:
@@ -66,8 +101,11 @@ class Tracker(ABC):
         """Count what the read has removed. None if no earlier key was known."""
 
     @abstractmethod
-    def finish(self, bookmark: Bookmark, *, was_whole: bool) -> None:
-        """End a read that reached this bookmark. `was_whole` if this run read the whole table."""
+    def finish(self, bookmark: Bookmark, repeats: Collection[str], *, was_whole: bool) -> None:
+        """End a read that reached this bookmark, and found repeated keys in the files `repeats`.
+
+        `was_whole` if this run has read the whole table.
+        """
 
     @property
     @abstractmethod
@@ -132,12 +170,33 @@ class NoLedger(Tracker):
         pass
 
     @override
+    def skip_seen_files(self, scan: TableScan) -> TableScan:
+        return scan
+
+    @override
+    def check_skipped_files(self, scan: TableScan) -> SkippedFiles:
+        return SkippedFiles()
+
+    @override
     def count_removals(self, scan: TableScan) -> None:
         return None
 
     @override
-    def filter(self, batches: Iterable[AliasRows]) -> Iterator[AliasRows]:
+    def filter(self, batches: Iterable[AliasRows], file: SharedFile | None) -> Iterator[AliasRows]:
         return iter(batches)
+
+    @property
+    @override
+    def holds_rows(self) -> bool:
+        return False
+
+    @override
+    def flush(self) -> Iterator[AliasRows]:
+        return iter(())
+
+    @override
+    def is_new(self, keys: Iterable[AliasRows]) -> bool:
+        return False
 
     @override
     def deletes(self, scan: TableScan) -> Iterator[AliasRows]:
@@ -152,7 +211,7 @@ class NoLedger(Tracker):
         return None
 
     @override
-    def finish(self, bookmark: Bookmark, *, was_whole: bool) -> None:
+    def finish(self, bookmark: Bookmark, repeats: Collection[str], *, was_whole: bool) -> None:
         pass
 
     @property

@@ -61,8 +61,8 @@ def test_an_interrupted_whole_read_resumes_and_still_finds_the_deletes(job, tabl
     job.sync()
     table.remove(1)
     table.put(2, name="edited")
-    assert sent(job.fail_at(table.files[1], full_resync_days=1e-9)) == []
-    assert sent(job.sync()) == [1, 2]
+    assert sent(job.fail_at(table.files[1], full_resync_days=1e-9)) == [2]
+    assert sent(job.sync()) == [1]
     job.assert_exact(table)
 
 
@@ -254,7 +254,7 @@ def test_steady_churn_does_not_grow_the_ledger(job, enhanced, folder, monkeypatc
         enhanced.overwrite(issues(*range(1000 + 10 * step, 1400 + 10 * step)))
         job.sync()
         files = [path for path in folder.rglob("*") if path.is_file()]
-        assert len(files) <= 3
+        assert len(files) <= 4
         sizes.append(sum(path.stat().st_size for path in files))
     assert max(sizes[8:]) < 1.05 * max(sizes[:8]) < 64 * 400
     job.assert_exact(enhanced, ENHANCED)

@@ -38,6 +38,17 @@ row_changes = st.one_of(
     _change("rebuild_enhanced", st.dictionaries(_entities, st.sampled_from("aab"))),
     _change("rebuild_enhanced", st.dictionaries(_entities, st.sampled_from("aab"))),
 )
+# What the tap's increments take not to happen, among the ordinary changes.
+_late = st.sampled_from([0, 400, 20 * 1440, 400 * 1440])
+unruly_changes = st.one_of(
+    _change("put", _entities, _late, _ways),
+    _change("delete", _entities, _late, _ways),
+    _change("append_older", _entities, st.sampled_from([-400, 0, 20 * 1440]), st.booleans()),
+    _change("drop_newest", _entities, _ways),
+    _change("vanish", _entities, _ways),
+    _change("append_newer", _entities, st.booleans()),
+    row_changes,
+)
 time_changes = _change("wait", st.sampled_from([1, 100, 400, 12 * 1440, 29 * 1440, 40 * 1440]))
 table_changes = st.one_of(
     _change("add_column"),
@@ -56,7 +67,7 @@ def _workspace(n):
 
 
 class Site:
-    """Keeps to what the tap assumes: commits within the lookback, and versions in stamp order."""
+    """Under `row_changes`, commits are within the lookback, and versions in stamp order."""
 
     def __init__(self, share, *, partitioned, vacuum):
         options = {"partition_by": [WORKSPACE_ID] if partitioned else [], "vacuum": vacuum}
@@ -113,6 +124,10 @@ class Site:
             for old in rows[:-1]
         ]
         self.things.remove_where(doomed.__contains__, by=by)
+
+    def drop_newest(self, n, by):
+        if rows := self._versions_of(n):
+            self.things.remove_where(rows[-1].__eq__, by=by)
 
     def vanish(self, n, by):
         self.vanished.add((_workspace(n), ari(n)))

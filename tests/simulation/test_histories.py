@@ -12,10 +12,13 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tap_atlassian_datalake.sync import plan
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
+from tap_atlassian_datalake.sync.ledger.seen_files import Totals
+from tests.simulation.always_whole import AlwaysWhole
 from tests.simulation.machine import History
 from tests.simulation.two_jobs import TwoJobs
 from tests.simulation.with_ledger import LedgerHistory
 from tests.simulation.with_loaders import LoaderHistory
+from tests.simulation.workers import Workers
 
 HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "8"))
 STEPS = int(os.environ.get("SIMULATION_STEPS", "7"))
@@ -42,8 +45,8 @@ def simulate(machine, histories, with_seed=0):
 @pytest.mark.parametrize("with_seed", SEEDS)
 @pytest.mark.parametrize(
     "machine",
-    [History, LedgerHistory, LoaderHistory, TwoJobs],
-    ids=["plain", "ledger", "loaders", "two_jobs"],
+    [History, LedgerHistory, LoaderHistory, AlwaysWhole, TwoJobs, Workers],
+    ids=["plain", "ledger", "loaders", "always_whole", "two_jobs", "workers"],
 )
 def test_the_copy_is_exact_after_any_history(machine, with_seed):
     histories = math.ceil(HISTORIES / len(SEEDS))
@@ -73,3 +76,10 @@ def test_the_simulation_catches_a_ledger_that_never_doubts(monkeypatch):
     monkeypatch.setattr(Ledger, "has_uncommitted_writes", False)
     with pytest.raises(AssertionError, match=r"the copy of \w+ is wrong"):
         simulate(LedgerHistory, 300)
+
+
+def test_the_simulation_catches_totals_that_cover_only_keys(monkeypatch):
+    of = Totals.of
+    monkeypatch.setattr(Totals, "of", lambda hashes, fingerprints: of(hashes, 0 * fingerprints))
+    with pytest.raises(AssertionError, match=r"the copy of \w+ is wrong"):
+        simulate(AlwaysWhole, 300)

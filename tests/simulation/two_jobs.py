@@ -46,7 +46,7 @@ class TwoJobs(RuleBasedStateMachine):
             ledger_ignores=[],
             emit_activate_version_messages=False,
             # Every run reads whole, so nothing excuses a wrong copy.
-            full_resync_days=1e-9,
+            full_resync_days=0,
             check_copy=checks,
         )
         self.site = Site(share, partitioned=False, vacuum=True)
@@ -68,7 +68,7 @@ class TwoJobs(RuleBasedStateMachine):
         for change in changes:
             self.site.apply(change)
         (other,) = set(WORKSPACES) - {site}
-        others_rows, was_unfinished = self.rows_in_copy(other), self.is_unfinished(site)
+        others_rows = self.rows_in_copy(other)
         run = run_tap_inline(
             self.config | self.scope(site),
             state=None if full_refresh else self.states[site],
@@ -85,7 +85,7 @@ class TwoJobs(RuleBasedStateMachine):
             now, live = self.rows_in_copy(other)[stream], _of(other, table.live_rows())
             kept = {key: row for key, row in others_rows[stream].items() if key in {*live, *now}}
             assert now == kept, f"a job changed the other's rows\n{run.stderr}"
-        if run.exit_code == 0 and len(received) == len(run.messages) and not was_unfinished:
+        if run.exit_code == 0 and len(received) == len(run.messages):
             live = {name: _of(site, table.live_rows()) for name, table in self.site.tables.items()}
             assert self.rows_in_copy(site) == live, f"the copy is wrong\n{run.stderr}"
 
@@ -94,11 +94,6 @@ class TwoJobs(RuleBasedStateMachine):
         if self.config["check_copy"]:
             rows = self.target.stored_rows("things")
             rows.pop(next((key for key in rows if key[0] == site), None), None)
-
-    def is_unfinished(self, site):
-        """A resumed read skips its delivered files, so it may miss a row that has left one."""
-        bookmarks = (self.states[site] or {}).get("bookmarks", {}).values()
-        return any(bookmark["pending"] for bookmark in bookmarks)
 
     def scope(self, site):
         if self.by_filter:

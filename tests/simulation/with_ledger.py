@@ -210,7 +210,8 @@ class LedgerHistory(History):
 
     @rule(harm=st.sampled_from(_HARMS), which=st.integers(0, 99), where=st.integers(0, 9999))
     def harm_the_ledger(self, harm, which, where):
-        files = sorted(self.folder.rglob("*.parquet"), key=lambda f: (f.parts[-3], f.name))
+        files = [*self.folder.rglob("*.parquet"), *self.folder.rglob("*.files")]
+        files.sort(key=lambda file: (file.parts[-3], file.suffix, file.name))
         # The loss of a write that state does not vouch for cannot be seen.
         is_visible = self.settled and self.other_is_settled
         if not files or (harm in {"delete a file", "restore"} and not is_visible):
@@ -236,7 +237,7 @@ class LedgerHistory(History):
         self.note_idle_ledgers("second")
         target, now = self.other_target, self.site.clock.advance(seconds=1)
         config = self.config | {
-            "full_resync_days": 1e-9,
+            "full_resync_days": 0,
             "on_type_change": "warn",
             "check_copy": False,
         }

@@ -198,6 +198,16 @@ class Table:
         """Rewrite the same rows into one file per partition."""
         self.overwrite(self.rows())
 
+    def backup(self):
+        """Give what `restore` needs to bring back this version."""
+        return list(self._files)
+
+    def restore(self, backup):
+        """RESTORE: list the files of an earlier version again, with the vectors that they had."""
+        self._files = list(backup)
+        self.vacuumed_ids -= {file.shared.id for file in backup}
+        self.commit()
+
     def restamp(self, stamp=None):
         """Give every row a new stamp and the same version, as a backfill does."""
         stamp = stamp or self.clock.now

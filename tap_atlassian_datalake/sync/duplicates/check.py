@@ -6,7 +6,7 @@ the first row, so that older rows can be left out.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyroaring import BitMap
 
+from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import LATEST, shifted
 from tap_atlassian_datalake.sharing.protocol import SharedFile
@@ -28,10 +29,13 @@ from tap_atlassian_datalake.sync.duplicates.mapped import MappedKeys
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.plan import Mode
 from tap_atlassian_datalake.sync.rows import Admitted
-from tap_atlassian_datalake.sync.scan import TableScan
+from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
 from tap_atlassian_datalake.sync.spill import Records
 
 logger = logging.getLogger(__name__)
+
+# A week less than the ledger keeps them, since a stamp may be ahead of the clock.
+_TOMBSTONES_ARE_REMEMBERED = timedelta(days=atlassian.TOMBSTONE_DAYS - 7)
 
 
 class DuplicateKeyError(TableError):
@@ -45,8 +49,12 @@ class DuplicateKeyError(TableError):
 class DuplicateCheck:
     """Logs the keys of one table through a run, across the snapshots that it reads."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_new: Callable[[Iterable[AliasRows]], bool] = lambda _: False) -> None:
+        """`is_new` tells whether some keys are known never to have been sent."""
         self.found = False
+        # The digests of the files in which the last comparison found a repeated key.
+        self.files_with_repeats: set[str] = set()
+        self._is_new = is_new
         self._hashes = KeyHashes()
         self._mapped: dict[str, MappedKeys] = {}
         # Only files logged to their end have a number here. Numbers follow the order of sending.
@@ -85,8 +93,9 @@ class DuplicateCheck:
                     self._hashes.log(part.batch.select(list(scan.spec.key)), self._next_number)
                 for keys in self._mapped_keys(scan):
                     keys.log(scan.rules, part.batch, self._next_number)
-                if sent:
-                    self._oldest_sent = min(part.oldest, self._oldest_sent or LATEST)
+                is_oldest = part.oldest < (self._oldest_sent or LATEST)
+                if sent and is_oldest and not self._has_only_new_keys(scan, part):
+                    self._oldest_sent = part.oldest
             yield part
         self._numbers[file.digest] = self._next_number
         if sent:
@@ -118,7 +127,7 @@ class DuplicateCheck:
         for keys in self._mapped_keys(scan):
             self._check_mapped(scan, keys)
         candidates = self._files_with_duplicates(scan, self._hashes)
-        order = scan.spec.roles.order
+        order, self.files_with_repeats = scan.spec.roles.order, {f.digest for f in candidates}
         # The files are read again and their rows compared, since equal hashes may be chance.
         with closing(RowVersions(scan.spec.key, order)) as row_versions:
             for file, parts in scan.read(candidates, *order):
@@ -129,6 +138,18 @@ class DuplicateCheck:
         _report(resolution, scan, candidates)
         chosen = resolution.chosen
         return {digest: chosen[n] for digest, n in self._numbers.items() if n in chosen}
+
+    def _has_only_new_keys(self, scan: TableScan, part: Admitted) -> bool:
+        """Tell whether the ledger shows that no delivered file has one of these rows' keys.
+
+        It lacks the keys that a filter has kept out, and in time it forgets tombstones.
+        """
+        return (
+            bool(scan.files.delivered)
+            and not (scan.spec.filters or self._mapped)
+            and scan.source.started_at - part.oldest < _TOMBSTONES_ARE_REMEMBERED
+            and self._is_new(scan.keys_in(part.batch))
+        )
 
     def _mapped_keys(self, scan: TableScan) -> list[MappedKeys]:
         for stream in scan.spec.maps:

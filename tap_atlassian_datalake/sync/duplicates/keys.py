@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from tap_atlassian_datalake.sync.hashing import hash_rows
+from tap_atlassian_datalake.sync.hashing import Hashes, hash_rows
 from tap_atlassian_datalake.sync.spill import Records, RecordSpill, with_repeated_hash
 
 _KEY = np.dtype([("hash", "u8"), ("file", "u4")])
@@ -38,8 +38,12 @@ class KeyHashes(RecordSpill):
 
     def log(self, keys: pa.RecordBatch, file: int) -> None:
         """Note the keys of some of a file's rows."""
-        records = np.empty(keys.num_rows, _KEY)
-        records["hash"], records["file"] = hash_rows(keys.columns, seed=1), file
+        self.log_hashes(hash_rows(keys.columns, seed=1), file)
+
+    def log_hashes(self, hashes: Hashes, files: int | NDArray[np.integer]) -> None:
+        """Note hashes of keys, with one file's number for all or one for each."""
+        records = np.empty(len(hashes), _KEY)
+        records["hash"], records["file"] = hashes, files
         self.add(records)
 
     def files_with_duplicates(self, among: Collection[int]) -> set[int]:

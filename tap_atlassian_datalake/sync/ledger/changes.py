@@ -11,6 +11,7 @@ from tap_atlassian_datalake.sync.hashing import Hashes, Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.index import (
+    MAY_HAVE_CHANGED,
     SAW_ROW,
     SAW_TOMBSTONE,
     SENT,
@@ -19,6 +20,7 @@ from tap_atlassian_datalake.sync.ledger.index import (
     Index,
 )
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
+from tap_atlassian_datalake.sync.ledger.seen_files import Totals
 from tap_atlassian_datalake.sync.spec import FILTERED
 
 
@@ -33,11 +35,13 @@ class ChangeFinder:
     """Compares one alias's rows with its ledger as that was when the read began."""
 
     def __init__(self, ledger: Ledger, encoder: EntryEncoder) -> None:
-        self._encoder = encoder
+        self._ledger, self._encoder = ledger, encoder
         self._index = Index(ledger.segments)
         # The sorted hashes of the keys that this read has sent and the index lacks. They are kept
         # only under a filter, where a later row version may have to delete one of them.
         self._new_keys: Hashes = np.zeros(0, np.uint64)
+        # Whether files that the read has skipped are known to hold every key that it has not met.
+        self.unmet_keys_are_live = False
         self.unchanged_rows = 0
         self.removed_rows = 0
 
@@ -45,11 +49,10 @@ class ChangeFinder:
         """Free the memory and the temporary disk."""
         self._index.close()
 
-    def changes_in(self, rows: pa.RecordBatch) -> Change:
-        """Drop the rows that would leave the target as it is."""
-        new, live = self._encoder.entries(rows), entries.is_live(rows)
-        hashes, values = new["hash"].to_numpy(), entries.fingerprints_of(new)
-        found = self._find_and_flag(hashes, live)
+    def changes_in(self, rows: pa.RecordBatch, new: pa.RecordBatch) -> Change:
+        """Drop the rows that would leave the target as it is. `new` has an entry for each row."""
+        live, hashes = entries.is_live(rows), new["hash"].to_numpy()
+        found, values = self._find_and_flag(hashes, live), entries.fingerprints_of(new)
         known = found.fingerprints != fingerprints.ABSENT
         drop = np.where(
             live, found.fingerprints == values, fingerprints.is_deleted(found.fingerprints)
@@ -70,13 +73,39 @@ class ChangeFinder:
             drop |= only_if_known & ~known & ~self._is_new_key(hashes, live & ~known)
         return Change(rows.filter(~drop), new.filter(~drop)) if drop.any() else Change(rows, new)
 
-    def note_keys(self, keys: pa.RecordBatch) -> None:
+    def note_keys(self, hashes: Hashes, live: Mask) -> None:
         """Record that the share has these rows, without comparing or sending them."""
-        self._find_and_flag(entries.hash_keys(self._encoder.keys(keys)), entries.is_live(keys))
+        self._find_and_flag(hashes, live)
+
+    def note_writes_after(self, sequence: int) -> None:
+        """Record which keys have been written since the skipped files were read."""
+        for written in self._ledger.entries_after(sequence):
+            found = self._index.find(written["hash"].to_numpy())
+            self._index.set_flag(found, found.numbers >= 0, MAY_HAVE_CHANGED)
+
+    def note_skipped_keys(self, hashes: Hashes, live: Mask) -> Hashes | None:
+        """Record that a skipped file has these rows, and give their fingerprints in the ledger.
+
+        None if the target may have anything else under one of the keys.
+        """
+        found = self._index.find(hashes)
+        self._index.set_flag(found, live, SAW_ROW)
+        self._index.set_flag(found, ~live, SAW_TOMBSTONE)
+        values = found.fingerprints
+        is_as_sent = fingerprints.is_row(values) & ~self._index.has_flag(found, MAY_HAVE_CHANGED)
+        return (
+            values if np.where(live, is_as_sent, ~fingerprints.may_be_live(values)).all() else None
+        )
+
+    def unmet_totals(self) -> Totals:
+        """Add up the entries that may be live, and whose keys the read has not met."""
+        return unmet_totals(self._index)
 
     def deletes(self, deleted_at: datetime) -> Iterator[Change]:
-        """Yield tombstones for the keys that the target may have and the read has not met."""
-        for selection in self._index.select(lambda flags: flags == 0, fingerprints.may_be_live):
+        """Yield tombstones for the keys that the target may have and the share lacks."""
+        if self.unmet_keys_are_live:
+            return
+        for selection in self._index.select(_is_unmet, fingerprints.may_be_live):
             gone = self._index.entries(selection)
             is_own = gone["sequence"].to_numpy() > 0
             values = np.where(is_own, fingerprints.DELETED, fingerprints.DELETED_FOR_SIBLING)
@@ -92,7 +121,7 @@ class ChangeFinder:
 
     def count_removals(self, *, read_every_row: bool) -> int:
         """Count the live rows that a read of the keys noted so far would delete."""
-        if read_every_row:
+        if read_every_row and not self.unmet_keys_are_live:
             return self._count(lambda flags: flags & SAW_ROW == 0)
         return self._count(lambda flags: flags & (SAW_ROW | SAW_TOMBSTONE) == SAW_TOMBSTONE)
 
@@ -106,7 +135,7 @@ class ChangeFinder:
 
     def look_up(self, keys: pa.RecordBatch) -> Hashes:
         """Give the stored fingerprint of each key."""
-        return self._index.find(entries.hash_keys(self._encoder.keys(keys))).fingerprints
+        return self._index.find(self._encoder.key_hashes(keys)).fingerprints
 
     def _count(self, by_flags: Callable[[Flags], Mask]) -> int:
         selections = self._index.select(by_flags, fingerprints.counts_as_live)
@@ -114,8 +143,8 @@ class ChangeFinder:
 
     def _find_and_flag(self, hashes: Hashes, live: Mask) -> Found:
         found = self._index.find(hashes)
-        self._index.set_flag(found, live, SAW_ROW)
-        self._index.set_flag(found, ~live, SAW_TOMBSTONE)
+        self._index.set_flag(found, live, SAW_ROW | MAY_HAVE_CHANGED)
+        self._index.set_flag(found, ~live, SAW_TOMBSTONE | MAY_HAVE_CHANGED)
         return found
 
     def _is_new_key(self, hashes: Hashes, adds: Mask) -> Mask:
@@ -123,3 +152,16 @@ class ChangeFinder:
         # A stable sort merges two sorted runs in linear time.
         self._new_keys = np.sort(np.append(self._new_keys, np.sort(hashes[adds])), kind="stable")
         return self._new_keys.searchsorted(hashes) < self._new_keys.searchsorted(hashes, "right")
+
+
+def unmet_totals(index: Index) -> Totals:
+    """Add up an index's entries that may be live, leaving out the keys that a read has met."""
+    totals = Totals()
+    for unmet in index.select(_is_unmet, fingerprints.may_be_live):
+        totals = totals.plus(Totals.of(unmet.hashes[unmet.rows], unmet.fingerprints[unmet.rows]))
+    return totals
+
+
+def _is_unmet(flags: Flags) -> Mask:
+    unmet: Mask = flags & (SAW_ROW | SAW_TOMBSTONE) == 0
+    return unmet

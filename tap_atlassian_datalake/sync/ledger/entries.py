@@ -92,6 +92,8 @@ class EntryEncoder:
         # A new mask must overwrite the old values even in a column whose changes are ignored.
         if any(name.lower() in ignored for name in stream.computed):
             self._seed_text += str(spec.map_digest)
+        # Equal rows have equal fingerprints for as long as this stays the same.
+        self.fingerprint_digest = short_digest(self._seed_text)
         key_types = list(column_types({name: properties[name] for name in stream.key}))
         # A database takes two spellings of a number or a time for one key, so a tombstone in the
         # old spelling would delete the live row. A new expression therefore starts a new family.
@@ -109,6 +111,10 @@ class EntryEncoder:
     def keys(self, rows: pa.RecordBatch) -> list[pa.Array]:
         """Give the rows' key columns as entries store them: the bytes of their text."""
         return [text_bytes(rows[name]) for name in self._stream.key]
+
+    def key_hashes(self, rows: pa.RecordBatch) -> Hashes:
+        """Give the hashes by which the rows' entries are found."""
+        return hash_keys(self.keys(rows))
 
     def entries(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Give an entry for each row."""

@@ -21,6 +21,10 @@ Flags = NDArray[np.uint8]
 # The bits of an entry's flags: the read has met a live row of the key, has met a tombstone of the
 # key, and has sent either.
 SAW_ROW, SAW_TOMBSTONE, SENT = np.uint8(1), np.uint8(2), np.uint8(4)
+# The key is in a file that is not skipped, or has been written since the skipped ones were read.
+MAY_HAVE_CHANGED = np.uint8(8)
+# A newer segment has an entry for the key too.
+_REPLACED = np.uint8(16)
 # Partitions beyond this much wait on temporary disk, and are mapped for one search at a time.
 CACHE_BYTES = 64 * 1024 * 1024
 _PAIR_BYTES = 16
@@ -43,6 +47,9 @@ class Selection(NamedTuple):
     segment: int
     partition: int
     rows: Mask
+    # Of the whole partition.
+    hashes: Hashes
+    fingerprints: Hashes
 
 
 class Index:
@@ -63,19 +70,20 @@ class Index:
         self._cached_bytes = 0
         self._overflow = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._overflow_offsets: dict[tuple[int, int], int] = {}
+        self._has_flagged_replaced = False
 
     def close(self) -> None:
         """Free the memory and the temporary disk."""
         self._cached.clear()
         self._overflow.close()
 
-    def find(self, hashes: Hashes) -> Found:
-        """Look up each hash. Where several segments have it, the newest counts."""
+    def find(self, hashes: Hashes, *, before: int | None = None) -> Found:
+        """Look up each hash, in the segments `before` one or in all. The newest entry counts."""
         numbers = np.full(len(hashes), -1, np.intp)
         values = np.full(len(hashes), fingerprints.ABSENT)
         order = np.argsort(hashes)
         ordered = hashes[order]
-        for segment, counts in enumerate(self._counts):
+        for segment, counts in enumerate(self._counts[:before]):
             bounds = np.searchsorted(partition_of(ordered, len(counts)), range(len(counts) + 1))
             for partition in np.flatnonzero((np.diff(bounds) > 0) & (counts > 0)).tolist():
                 start, end = bounds[partition : partition + 2]
@@ -106,15 +114,14 @@ class Index:
         for segment, counts in enumerate(self._counts):
             for partition in np.flatnonzero(counts).tolist():
                 first = self._first_numbers[segment][partition]
-                if not (rows := by_flags(self._flags[first : first + counts[partition]])).any():
+                flags = self._flags[first : first + counts[partition]]
+                if not (rows := by_flags(flags)).any():
                     continue
                 hashes, values = self._pairs(segment, partition)
-                rows &= by_fingerprint(values)
-                if segment + 1 < len(self._counts):
-                    at = np.flatnonzero(rows)
-                    rows[at] = self.find(hashes[at]).numbers == first + at
+                self._flag_replaced()
+                rows &= by_fingerprint(values) & (flags & _REPLACED == 0)
                 if rows.any():
-                    yield Selection(segment, partition, rows)
+                    yield Selection(segment, partition, rows, hashes, values)
 
     def random_rows(self, count: int, random: np.random.Generator) -> list[pa.RecordBatch]:
         """Give up to `count` entries of live rows from each segment, out of one of its partitions.
@@ -143,6 +150,15 @@ class Index:
         if (entries.hash_keys(entries.keys_of(chosen)) != chosen["hash"].to_numpy()).any():
             raise DamagedLedgerError("its keys do not match their hashes")
         return chosen
+
+    def _flag_replaced(self) -> None:
+        if self._has_flagged_replaced:
+            return
+        for segment, counts in list(enumerate(self._counts))[1:]:
+            for partition in np.flatnonzero(counts).tolist():
+                older = self.find(self._pairs(segment, partition)[0], before=segment)
+                self.set_flag(older, older.numbers >= 0, _REPLACED)
+        self._has_flagged_replaced = True
 
     def _pairs(self, segment: int, partition: int) -> Hashes:
         """Give a partition as two rows: its sorted hashes, and their fingerprints."""

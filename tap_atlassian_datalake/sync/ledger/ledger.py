@@ -50,7 +50,7 @@ class Ledger:
     def __init__(self, folder: Folder, name: str, files: Sequence[str], now: int) -> None:
         self.name, self.now = name, now
         self.worker = _worker_of(name) or Worker()
-        self._folder, self._files = folder, files
+        self.folder, self._files = folder, files
         self.segments = segments_in(folder, name, files)
         # When a run last began with a state that names this ledger. None if no run has, which
         # means that the state of the run that created the ledger may never have been saved.
@@ -136,17 +136,18 @@ class Ledger:
 
     def recover(self) -> None:
         """Undo what an interrupted run left: remove stray files, and mark uncommitted keys."""
-        current = {segment.name for segment in self.segments} | {f"used-{self.used_at}"}
+        current = {segment.name for segment in self.segments}
+        current |= {f"used-{self.used_at}", (self.footer.seen_files or {}).get("name", "")}
         if stray := set(self._files) - current:
-            self._folder.remove(self.name, stray)
+            self.folder.remove(self.name, stray)
         if self.has_uncommitted_writes:
             self._merge(self.footer, self._mark_uncommitted, edits_after=self._committed)
         self.compact()
 
     def record_use(self) -> None:
         """Record that a run has begun with a state that names this ledger."""
-        self._folder.write(f"{self.name}/used-{self.now}", io.BytesIO())
-        self._folder.remove(self.name, [f"used-{self.used_at}"])
+        self.folder.write(f"{self.name}/used-{self.now}", io.BytesIO())
+        self.folder.remove(self.name, [f"used-{self.used_at}"])
         self.used_at = self.now
 
     def append(
@@ -155,7 +156,7 @@ class Ledger:
         """Write entries. Keys that only a sibling has sent are stored with sequence number 0."""
         segment = self._next_segment(after=self.last_sequence, is_sorted=False)
         sequence = pa.array(np.broadcast_to(is_own, new.num_rows) * np.int64(segment.last))
-        footer = replace(footer or self.footer, bookmark=None, last_read=None)
+        footer = replace(footer or self.footer, bookmark=None, last_read=None, is_as_seen=False)
         segment.write([new.append_column("sequence", sequence)], footer)
         self.segments.append(segment)
 
@@ -166,7 +167,7 @@ class Ledger:
 
     def mark_all_for_resend(self) -> None:
         """Have the next whole read send every row, and every tombstone that the share has."""
-        self._merge(self.footer, self._mark_all, edits_after=0)
+        self._merge(replace(self.footer, seen_files=None), self._mark_all, edits_after=0)
 
     def give_up_on_keys_in_doubt(self) -> None:
         """Stop looking for the marked keys, after a whole read has failed to reach them."""
@@ -196,7 +197,7 @@ class Ledger:
 
     def delete(self) -> None:
         """Remove the ledger's files."""
-        self._folder.remove(self.name, self._files)
+        self.folder.remove(self.name, self._files)
 
     def _merge(
         self, footer: Footer, edit: Edit | None = None, *, edits_after: int | None = None
@@ -219,10 +220,12 @@ class Ledger:
         if not keeps_oldest:
             footer = replace(footer, horizon=max(footer.horizon, self._committed))
             batches = map(self._without_old_deletes, batches)
+        if edit:
+            footer = replace(footer, is_as_seen=False)
         result = self._next_segment(after=kept[-1].last if kept else 0, is_sorted=True)
         result.write(map(edit, batches) if edit else batches, footer)
         self.segments = [*kept, result]
-        self._folder.remove(self.name, [segment.name for segment in inputs])
+        self.folder.remove(self.name, [segment.name for segment in inputs])
 
     def _without_old_deletes(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Drop committed deletes, except tombstones that the share may still hold."""
@@ -246,7 +249,7 @@ class Ledger:
 
     def _next_segment(self, *, after: int, is_sorted: bool) -> Segment:
         sequence = max(self.now, self.last_sequence + 1)
-        return Segment(self._folder, self.name, after, sequence, is_sorted)
+        return Segment(self.folder, self.name, after, sequence, is_sorted)
 
 
 def _worker_of(name: str) -> Worker | None:

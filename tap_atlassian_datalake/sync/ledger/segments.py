@@ -22,7 +22,7 @@ from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
-# Format 2 only adds fields to the footer, and the fingerprint `PROBABLY_DELETED`.
+# Format 2 only adds fields to the footer, the fingerprint `PROBABLY_DELETED`, and seen files.
 LEDGER_FORMAT = 2
 # What pyarrow and `json` raise on bad bytes. `Folder` raises another error if storage fails,
 # because an outage passes, and giving the ledger up for one would lose its deletes.
@@ -59,6 +59,11 @@ class Footer:
     # and state's `delivered`, `delivered_since` and `file_list`. A later write of rows clears them.
     bookmark: str | None = None
     last_read: dict[str, Any] | None = None
+
+    # The record of the files that the last whole read saw, as the fields of `seen_files.Header`.
+    seen_files: dict[str, Any] | None = None
+    # Whether no entry has changed since that record was made.
+    is_as_seen: bool = False
 
     hash_library: str = field(default_factory=entries.hash_library)
     hash_sample: str = field(default_factory=entries.hash_sample)

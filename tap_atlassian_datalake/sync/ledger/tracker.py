@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -12,23 +11,27 @@ import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
-from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES, MAX_BATCH_ROWS, coalesced
+from tap_atlassian_datalake.delta.batch_sizes import coalesced
 from tap_atlassian_datalake.parsing import EPOCH
 from tap_atlassian_datalake.settings import Worker
+from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.job import TableJob
-from tap_atlassian_datalake.sync.ledger import fingerprints, sampling, stored_read
+from tap_atlassian_datalake.sync.ledger import entries, fingerprints, sampling, stored_read
+from tap_atlassian_datalake.sync.ledger.buffer import ChangeBuffer
 from tap_atlassian_datalake.sync.ledger.changes import Change, ChangeFinder
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
+from tap_atlassian_datalake.sync.ledger.seen_files import FileSummary
 from tap_atlassian_datalake.sync.ledger.segments import Footer
 from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned, of_newest_worker_count
+from tap_atlassian_datalake.sync.ledger.skipping import WholeRead, may_record_files
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
 from tap_atlassian_datalake.sync.sample import Sample
 from tap_atlassian_datalake.sync.scan import AliasRows, Source, TableScan
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Removals, Tracker
+from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Removals, SkippedFiles, Tracker
 from tap_atlassian_datalake.sync.workers import owns
 
 logger = logging.getLogger(__name__)
@@ -56,7 +59,11 @@ class LedgerTracker(Tracker):
             ledger.readable_footer.scope for ledger in self._in_folder if ledger.name in named
         }
         self._has_begun = False
+        # These last for one read.
         self._finders: dict[str, ChangeFinder] = {}
+        self._buffers: dict[str, ChangeBuffer] = {}
+        self._noted_files: set[str] = set()
+        self._whole_read: WholeRead | None = None
         self._unchanged_in_earlier_reads = 0
         # By alias. Empty while the table has no usable ledger.
         self._ledgers: dict[str, Ledger] = {}
@@ -101,36 +108,70 @@ class LedgerTracker(Tracker):
         self._has_begun = True
 
     @override
+    def skip_seen_files(self, scan: TableScan) -> TableScan:
+        # Only `--plan` comes here without `begin`, and it has no ledger for a read that starts one.
+        if not (may_record_files(scan) and (self._has_begun or scan.plan.start.ledger)):
+            return scan
+        self._whole_read = WholeRead(scan, self._ledgers, self._encoders)
+        is_up_to_date = self.status is LedgerStatus.UP_TO_DATE
+        skipped = self._whole_read.choose_skipped(is_up_to_date=is_up_to_date)
+        return replace(scan, files=scan.files.skipping(skipped))
+
+    @override
+    def check_skipped_files(self, scan: TableScan) -> SkippedFiles:
+        if not (self._whole_read and scan.files.seen):
+            return SkippedFiles()
+        self._note_keys(scan, (*scan.files.to_read, *scan.files.delivered))
+        return self._whole_read.check(self._open_finders())
+
+    @override
     def count_removals(self, scan: TableScan) -> Removals | None:
         if not self._estimate_live_rows():
             return None
-        every_row = scan.plan.start.reads_every_row
-        files = (*scan.files.to_read, *(scan.files.delivered if every_row else ()))
-        finders = self._open_finders()
-        for alias, keys in scan.read_keys(files):
-            finders[alias].note_keys(keys)
-        removed = sum(f.count_removals(read_every_row=every_row) for f in finders.values())
-        removals = Removals(removed, self.count_live_rows() if removed else 0)
-        # The read itself must start with no key noted.
-        self.close()
-        return removals
+        every_row, finders = scan.plan.start.reads_every_row, self._open_finders().values()
+        self._note_keys(scan, (*scan.files.to_read, *(scan.files.delivered if every_row else ())))
+        removed = sum(finder.count_removals(read_every_row=every_row) for finder in finders)
+        return Removals(removed, self.count_live_rows() if removed else 0)
 
     @override
-    def filter(self, batches: Iterable[AliasRows]) -> Iterator[AliasRows]:
+    def filter(self, batches: Iterable[AliasRows], file: SharedFile | None) -> Iterator[AliasRows]:
+        finders, whole_read = self._open_finders(), self._whole_read
+        summaries = {alias: FileSummary() for alias in finders}
+        for alias, rows in batches:
+            new = self._encoders[alias].entries(rows)
+            if whole_read and file:
+                hashes, live = new["hash"].to_numpy(), entries.is_live(rows)
+                summaries[alias].add(hashes, entries.fingerprints_of(new), live)
+                whole_read.note_keys(alias, hashes, live)
+            yield from self._record(alias, finders[alias].changes_in(rows, new))
+        if file:
+            self._noted_files.add(file.digest)
+            if whole_read:
+                whole_read.add_downloaded(file, summaries)
+
+    @property
+    @override
+    def holds_rows(self) -> bool:
+        return any(self._buffers.values())
+
+    @override
+    def flush(self) -> Iterator[AliasRows]:
+        for alias, buffer in self._buffers.items():
+            yield from (AliasRows(alias, rows) for rows in buffer.flush())
+
+    @override
+    def is_new(self, keys: Iterable[AliasRows]) -> bool:
         finders = self._open_finders()
-        return self._record((alias, finders[alias].changes_in(rows)) for alias, rows in batches)
+        return all((finders[a].look_up(rows) == fingerprints.ABSENT).all() for a, rows in keys)
 
     @override
     def deletes(self, scan: TableScan) -> Iterator[AliasRows]:
-        finders = self._open_finders()
         # A resumed read has not met the keys in the files that an earlier run delivered.
-        for alias, keys in scan.read_keys(scan.files.delivered):
-            finders[alias].note_keys(keys)
-        yield from self._record(
-            (alias, change)
-            for alias, finder in finders.items()
-            for change in finder.deletes(scan.source.started_at)
-        )
+        self._note_keys(scan, scan.files.delivered)
+        for alias, finder in self._open_finders().items():
+            for change in finder.deletes(scan.source.started_at):
+                yield from self._record(alias, change)
+        yield from self.flush()
 
     @override
     def commit(self, bookmark: Bookmark) -> Bookmark:
@@ -146,12 +187,17 @@ class LedgerTracker(Tracker):
         return Removals(removed, self.count_live_rows() if is_many else live_before)
 
     @override
-    def finish(self, bookmark: Bookmark, *, was_whole: bool) -> None:
-        self.close()
-        for ledger in self._ledgers.values():
-            ledger.compact(stored_read.with_bookmark(ledger.footer, bookmark))
+    def finish(self, bookmark: Bookmark, repeats: Collection[str], *, was_whole: bool) -> None:
+        self._close_finders()
+        for alias, ledger in self._ledgers.items():
+            footer = stored_read.with_bookmark(ledger.footer, bookmark)
+            if self._whole_read:
+                self._whole_read.finish(alias, footer, repeats)
+            else:
+                ledger.compact(footer)
             if was_whole:
                 ledger.give_up_on_keys_in_doubt()
+        self.close()
 
     @property
     @override
@@ -172,9 +218,10 @@ class LedgerTracker(Tracker):
 
     @override
     def close(self) -> None:
-        self._unchanged_in_earlier_reads = self.unchanged_rows
-        while self._finders:
-            self._finders.popitem()[1].close()
+        self._close_finders()
+        if self._whole_read:
+            self._whole_read.close()
+        self._whole_read, self._buffers, self._noted_files = None, {}, set()
 
     @override
     def stored_bookmarks(self) -> list[Bookmark]:
@@ -299,23 +346,22 @@ class LedgerTracker(Tracker):
         lacking = {Worker(n, count) for n in range(count)} - {ledger.worker for ledger in ledgers}
         return [*ledgers, *(self._create(alias, worker, first_read=None) for worker in lacking)]
 
-    def _record(self, changes: Iterable[tuple[str, Change]]) -> Iterator[AliasRows]:
-        """Write each change's entries, and then yield its rows. Small changes share one write."""
-        buffers = defaultdict[str, list[Change]](list)
-        for alias, change in changes:
-            if change.rows.num_rows:
-                buffers[alias].append(change)
-                if _is_worth_a_file(buffers[alias]):
-                    yield self._write(alias, buffers.pop(alias))
-        for alias, buffer in buffers.items():
-            yield self._write(alias, buffer)
+    def _note_keys(self, scan: TableScan, files: Iterable[SharedFile]) -> None:
+        """Read the key columns of those of these files whose keys the read has not met."""
+        finders = self._open_finders()
+        for file, keys in scan.read_keys([f for f in files if f.digest not in self._noted_files]):
+            for alias, rows in keys:
+                hashes, live = self._encoders[alias].key_hashes(rows), entries.is_live(rows)
+                finders[alias].note_keys(hashes, live)
+                if self._whole_read:
+                    self._whole_read.note_keys(alias, hashes, live)
+            self._noted_files.add(file.digest)
 
-    def _write(self, alias: str, changes: list[Change]) -> AliasRows:
-        ledger, columns = self._ledgers[alias], self._encoders[alias].exact_columns
-        change = Change(*map(_joined, zip(*changes, strict=True)))
-        footer = sampling.with_recent_rows(ledger.footer, change, columns)
-        ledger.append(change.entries, footer=footer)
-        return AliasRows(alias, change.rows)
+    def _record(self, alias: str, change: Change) -> Iterator[AliasRows]:
+        if alias not in self._buffers:
+            columns = self._encoders[alias].exact_columns
+            self._buffers[alias] = ChangeBuffer(self._ledgers[alias], columns)
+        return (AliasRows(alias, rows) for rows in self._buffers[alias].add(change))
 
     def _open_finders(self) -> dict[str, ChangeFinder]:
         if not self._finders:
@@ -324,6 +370,11 @@ class LedgerTracker(Tracker):
                 for alias, ledger in self._ledgers.items()
             }
         return self._finders
+
+    def _close_finders(self) -> None:
+        self._unchanged_in_earlier_reads = self.unchanged_rows
+        while self._finders:
+            self._finders.popitem()[1].close()
 
     def _estimate_live_rows(self) -> int:
         """Count the live rows in the oldest segments, whose footers have the number."""
@@ -345,13 +396,3 @@ class LedgerTracker(Tracker):
 
 def _position(ledger: Ledger) -> str:
     return f"{ledger.name}/{ledger.last_sequence}"
-
-
-def _is_worth_a_file(changes: list[Change]) -> bool:
-    rows = sum(change.rows.num_rows for change in changes)
-    size = sum(change.rows.nbytes for change in changes)
-    return bool(2 * rows > MAX_BATCH_ROWS or 2 * size > BATCH_BYTES)
-
-
-def _joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
-    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)

@@ -1,0 +1,130 @@
+"""The summaries of one alias's files during a whole read, and the record that they become."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyroaring import BitMap64
+
+from tap_atlassian_datalake.sharing.protocol import SharedFile
+from tap_atlassian_datalake.sync.duplicates.keys import KeyHashes
+from tap_atlassian_datalake.sync.hashing import Hashes
+from tap_atlassian_datalake.sync.ledger import seen_files
+from tap_atlassian_datalake.sync.ledger.changes import unmet_totals
+from tap_atlassian_datalake.sync.ledger.index import Index
+from tap_atlassian_datalake.sync.ledger.ledger import Ledger
+from tap_atlassian_datalake.sync.ledger.seen_files import Header, Summaries, Totals
+
+# In `KeyHashes`, this number stands for all the files that are not skipped.
+_NOT_SKIPPED = 0
+
+
+class AliasFiles:
+    """Holds what one alias's ledger knows of each file."""
+
+    def __init__(self, ledger: Ledger, basis: str) -> None:
+        self.ledger, self.basis = ledger, basis
+        # None unless the ledger has a record that was made on the same basis.
+        header = seen_files.header_of(ledger)
+        self.header = header if header and header.basis == basis else None
+        # From the record; of files whose deletion vector has grown; and of files read in full.
+        self.stored, self.shrunk, self.downloaded = Summaries(), Summaries(), Summaries()
+        self._keys = KeyHashes()
+        self._has_logged_keys = False
+
+    def close(self) -> None:
+        """Free the temporary disk."""
+        for held in (self.stored, self.shrunk, self.downloaded, self._keys):
+            held.close()
+
+    def load(self) -> None:
+        """Read the record."""
+        if self.header:
+            self.stored = seen_files.load(self.ledger, self.header)
+
+    def stored_values(self, column: str, *, with_repeats: bool) -> set[str]:
+        """Give a column of the record, for the files that have repeated keys or for the others."""
+        chosen = (b[column].filter(pc.equal(b["has_repeats"], with_repeats)) for b in self.stored)
+        return set(chain.from_iterable(values.to_pylist() for values in chosen))
+
+    def stored_vectors(self, files: Iterable[SharedFile]) -> dict[str, BitMap64]:
+        """Give, by content digest, the deletion vectors that these files had in the record."""
+        wanted = pa.array([file.content_digest for file in files], pa.string())
+        return {
+            row["content_digest"]: BitMap64.deserialize(row["deleted"])
+            for batch in self.stored
+            for row in batch.filter(pc.is_in(batch["content_digest"], wanted))
+            .select(["content_digest", "deleted"])
+            .drop_null()
+            .to_pylist()
+        }
+
+    def log_live_keys(self, hashes: Hashes) -> None:
+        """Note keys that have a live row in a file that is not skipped."""
+        self._keys.log_hashes(hashes, _NOT_SKIPPED)
+        self._has_logged_keys |= bool(len(hashes))
+
+    def with_contradicted_tombstones(self, skipped: Collection[str]) -> set[str]:
+        """Give the skipped files that have a tombstone for one of the logged keys.
+
+        Either row may be the newer, and the ledger's totals cover only live rows.
+        """
+        digests = [""]
+        for batch in self._summaries(skipped) if self._has_logged_keys else ():
+            files = pc.list_parent_indices(batch["tombstones"]).to_numpy() + len(digests)
+            self._keys.log_hashes(batch["tombstones"].flatten().to_numpy(), files)
+            digests += batch["digest"].to_pylist()
+        found = self._keys.files_sharing_keys_with([_NOT_SKIPPED]) - {_NOT_SKIPPED}
+        return {digests[number] for number in found}
+
+    def totals(self, skipped: Collection[str]) -> Totals:
+        """Add up the live rows of some skipped files."""
+        totals, has_repeats = Totals(), False
+        for batch in self._summaries(skipped):
+            totals = totals.plus(Totals.of_files(batch))
+            has_repeats |= bool(batch["has_repeats"].true_count)
+        repeats = self.header.repeats if self.header and has_repeats else None
+        return totals.plus(Totals(*repeats or ()))
+
+    def store(
+        self, name: str, listing: str | None, skipped: Collection[str], repeats: Collection[str]
+    ) -> Header:
+        """Write the record of a finished read, and give its header.
+
+        `repeats` are the downloaded files that have repeated keys.
+        """
+        totals, has_repeats = Totals(), False
+
+        def summaries() -> Iterator[pa.RecordBatch]:
+            nonlocal totals, has_repeats
+            for batch in chain(self._summaries(skipped), _marked(self.downloaded, repeats)):
+                totals = totals.plus(Totals.of_files(batch))
+                is_plain = ~np.asarray(batch["has_repeats"])
+                has_repeats |= not is_plain.all()
+                # Their totals are what the other files leave, so they need all of those.
+                yield batch if listing else batch.filter(is_plain)
+
+        crc32, of_repeats = seen_files.store(self.ledger, name, summaries()), None
+        if has_repeats and listing:
+            self.ledger.compact()
+            with closing(Index(self.ledger.segments)) as index:
+                totals, others = unmet_totals(index), totals
+            of_repeats = list(totals.plus(others, sign=-1))
+        sequence = self.ledger.last_sequence
+        return Header(name, crc32, self.basis, sequence, listing, totals.live_rows, of_repeats)
+
+    def _summaries(self, digests: Collection[str]) -> Iterator[pa.RecordBatch]:
+        for batch in chain(self.stored, self.shrunk):
+            yield batch.filter(_is_among(batch, digests))
+
+
+def _is_among(batch: pa.RecordBatch, digests: Collection[str]) -> pa.Array:
+    return pa.array([digest in digests for digest in batch["digest"].to_pylist()], pa.bool_())
+
+
+def _marked(summaries: Summaries, repeats: Collection[str]) -> Iterator[pa.RecordBatch]:
+    at = seen_files.SCHEMA.get_field_index("has_repeats")
+    return (batch.set_column(at, "has_repeats", _is_among(batch, repeats)) for batch in summaries)

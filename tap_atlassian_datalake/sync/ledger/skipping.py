@@ -1,0 +1,215 @@
+"""Lets a whole read skip the files that the ledger has seen, and proves that this loses nothing.
+
+1. Files that are not in the ledger's record are downloaded, and their rows compared as usual.
+2. Of a file whose deletion vector has grown, the key columns are read.
+3. The other files' totals are compared with those of the entries that have not been met. If they
+   are equal, these files hold exactly those entries' rows, and no row has left.
+4. If not, their key columns are read, and the keys that are still not met have left.
+
+A skipped file is downloaded after all if one of its keys is in doubt, has been sent since the
+record was made, or is also in a file that was downloaded.
+"""
+
+import logging
+import uuid
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from importlib import metadata
+
+from tap_atlassian_datalake.delta.reader import deleted_rows
+from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
+from tap_atlassian_datalake.sync.hashing import Hashes, Mask
+from tap_atlassian_datalake.sync.ledger import entries
+from tap_atlassian_datalake.sync.ledger.alias_files import AliasFiles
+from tap_atlassian_datalake.sync.ledger.changes import ChangeFinder
+from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
+from tap_atlassian_datalake.sync.ledger.ledger import Ledger
+from tap_atlassian_datalake.sync.ledger.seen_files import FileSummary
+from tap_atlassian_datalake.sync.ledger.segments import Footer
+from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
+from tap_atlassian_datalake.sync.tracker import SkippedFiles
+
+logger = logging.getLogger(__name__)
+
+Finders = Mapping[str, ChangeFinder]
+
+
+class _RestoredRowsError(Exception):
+    """A deletion vector has let rows back in. Any skipped file may have the same keys."""
+
+
+def may_record_files(scan: TableScan) -> bool:
+    """Tell whether a read is whole, and a file alone decides which entries its rows become.
+
+    A map that is evaluated row by row may use the time or chance. One that merges rows can hide
+    from the ledger that two files have a row of the table.
+    """
+    maps = scan.spec.maps
+    return scan.plan.start.in_whole_read and not any(m.by_row or m.may_merge_rows for m in maps)
+
+
+class WholeRead:
+    """Chooses the files that one whole read skips, checks them, and records the files it saw."""
+
+    def __init__(
+        self, scan: TableScan, ledgers: Mapping[str, Ledger], encoders: Mapping[str, EntryEncoder]
+    ) -> None:
+        self._scan, self._encoders = scan, encoders
+        self._aliases = {
+            alias: AliasFiles(ledger, _basis(scan, encoders[alias]))
+            for alias, ledger in ledgers.items()
+        }
+        # Files that an earlier run delivered have no summary, so the new record will lack them.
+        digests = sorted(file.digest for file in scan.files.to_read)
+        self._listing = None if scan.files.delivered else short_digest(digests)
+        # It is Parquet, but `*.parquet` should match only a ledger's entries.
+        self._record_name = f"{uuid.uuid4().hex[-16:]}.files"
+        self._skipped: dict[str, SharedFile] = {}
+        # Among those: files that have another deletion vector, and files with repeated keys.
+        self._shrunk: list[SharedFile] = []
+        self._with_repeats: set[str] = set()
+        self._is_unchanged = self._is_checked = False
+
+    def close(self) -> None:
+        """Free the temporary disk."""
+        for files in self._aliases.values():
+            files.close()
+
+    def choose_skipped(self, *, is_up_to_date: bool) -> Collection[str]:
+        """Give the digests of the files that need not be downloaded."""
+        scan, aliases = self._scan, self._aliases.values()
+        # Records of one name were made by one read, and agree.
+        names = {files.header and files.header.name for files in aliases}
+        # With no bookmark, the stamps of every file are needed to set one.
+        lacks_bookmark = scan.spec.cursor and scan.plan.start.cursor.value is None
+        if None in names or len(names) > 1 or lacks_bookmark or scan.plan.resends_every_row:
+            return ()
+        listed = {file.digest: file for file in scan.files.to_read}
+        self._is_unchanged = is_up_to_date and all(map(self._has_same_snapshot, aliases))
+        self._skipped = listed if self._is_unchanged else self._seen_among(listed)
+        return self._skipped.keys()
+
+    def add_downloaded(self, file: SharedFile, summaries: Mapping[str, FileSummary]) -> None:
+        """Take the summaries, by alias, of a file that has been read in full."""
+        deleted = deleted_rows(self._scan.storage, file)
+        for alias, files in self._aliases.items():
+            files.downloaded.add(file, deleted, summaries[alias])
+
+    def note_keys(self, alias: str, hashes: Hashes, live: Mask) -> None:
+        """Take the keys of some rows that are not skipped."""
+        if self._skipped and not self._is_checked:
+            self._aliases[alias].log_live_keys(hashes[live])
+
+    def check(self, finders: Finders) -> SkippedFiles:
+        """Once every other file's keys have been noted, find the files to download after all."""
+        self._is_checked = True
+        if self._is_unchanged:
+            for finder in finders.values():
+                finder.unmet_keys_are_live = True
+            headers = [files.header for files in self._aliases.values() if files.header]
+            live_rows = sum(header.live_rows for header in headers)
+            return SkippedFiles(frozenset(), live_rows, any(header.repeats for header in headers))
+        try:
+            failed = self._check_keys(self._shrunk, finders)
+        except _RestoredRowsError:
+            failed, self._skipped = set(self._skipped), {}
+            return SkippedFiles(frozenset(failed))
+        unread = self._skipped.keys() - {file.digest for file in self._shrunk}
+        if all(finders[a].unmet_totals() == f.totals(unread) for a, f in self._aliases.items()):
+            for finder in finders.values():
+                finder.unmet_keys_are_live = True
+        else:
+            failed |= self._check_keys(
+                [f for f in self._skipped.values() if f.digest in unread], finders
+            )
+        for files in self._aliases.values():
+            failed |= files.with_contradicted_tombstones(self._skipped)
+        if failed & self._with_repeats:
+            failed |= self._with_repeats
+        self._skipped = {digest: f for digest, f in self._skipped.items() if digest not in failed}
+        live_rows = sum(files.totals(self._skipped).live_rows for files in self._aliases.values())
+        return SkippedFiles(frozenset(failed), live_rows, bool(self._with_repeats - failed))
+
+    def finish(self, alias: str, footer: Footer, repeats: Collection[str]) -> None:
+        """Replace an alias's record, and compact its ledger under this footer.
+
+        `repeats` are the downloaded files that have repeated keys.
+        """
+        files = self._aliases[alias]
+        ledger, old = files.ledger, files.ledger.footer.seen_files
+        if self._is_unchanged:
+            ledger.compact(footer)
+            return
+        header = files.store(self._record_name, self._listing, self._skipped, repeats)
+        # Computing the header may have compacted the ledger, and moved its horizon.
+        horizon = ledger.footer.horizon
+        ledger.compact(replace(footer, seen_files=vars(header), is_as_seen=True, horizon=horizon))
+        if old:
+            ledger.folder.remove(ledger.name, [old["name"]])
+
+    def _has_same_snapshot(self, files: AliasFiles) -> bool:
+        is_same = self._listing and files.header and files.header.listing == self._listing
+        return bool(is_same and files.ledger.footer.is_as_seen)
+
+    def _seen_among(self, listed: dict[str, SharedFile]) -> dict[str, SharedFile]:
+        seen = set(listed)
+        for files in self._aliases.values():
+            files.load()
+            same = files.stored_values("digest", with_repeats=False)
+            contents = files.stored_values("content_digest", with_repeats=False)
+            # Which of a key's rows is the newest depends on all the files that have one.
+            repeats = files.stored_values("digest", with_repeats=True)
+            self._with_repeats = repeats if repeats <= listed.keys() else set()
+            seen &= self._with_repeats | {
+                d for d, f in listed.items() if f.content_digest in contents
+            }
+        self._with_repeats &= seen
+        skipped = {digest: file for digest, file in listed.items() if digest in seen}
+        unchanged = same | self._with_repeats
+        self._shrunk = [file for digest, file in skipped.items() if digest not in unchanged]
+        return skipped
+
+    def _check_keys(self, files: Sequence[SharedFile], finders: Finders) -> set[str]:
+        """Read the key columns of skipped files, and give those that must be downloaded."""
+        if not files:
+            return set()
+        scan, failed, is_shrunk = self._scan, set(), files is self._shrunk
+        logger.info(
+            "%s: reading only the keys of %d files seen before.", scan.spec.name, len(files)
+        )
+        for alias, known in self._aliases.items():
+            finders[alias].note_writes_after(known.header.sequence if known.header else 0)
+        vectors = next(iter(self._aliases.values())).stored_vectors(files if is_shrunk else ())
+        for file, keys in scan.read_keys(files):
+            summaries = self._summarize(keys, finders)
+            deleted = deleted_rows(scan.storage, file)
+            if not vectors.get(file.content_digest, deleted) <= deleted:
+                raise _RestoredRowsError
+            if summaries is None:
+                failed.add(file.digest)
+            elif is_shrunk:
+                for alias, known in self._aliases.items():
+                    known.shrunk.add(file, deleted, summaries[alias])
+        return failed
+
+    def _summarize(
+        self, keys: Iterable[AliasRows], finders: Finders
+    ) -> dict[str, FileSummary] | None:
+        """Note a skipped file's keys, and add up their entries. None if any may have changed."""
+        summaries, is_known = {alias: FileSummary() for alias in self._aliases}, True
+        for alias, rows in keys:
+            hashes, live = self._encoders[alias].key_hashes(rows), entries.is_live(rows)
+            if (stored := finders[alias].note_skipped_keys(hashes, live)) is None:
+                is_known = False
+            else:
+                summaries[alias].add(hashes, stored, live)
+        return summaries if is_known else None
+
+
+def _basis(scan: TableScan, encoder: EntryEncoder) -> str:
+    """Give a digest of everything but a file that decides which entries its rows become."""
+    scope = vars(scan.plan.scope) | {"columns": sorted(scan.plan.scope.columns)}
+    # A new release may correct how a value is read, and `fail` must see what `warn` let through.
+    release = metadata.version("tap-atlassian-datalake")
+    on_duplicate_key = scan.source.settings.on_duplicate_key
+    return short_digest(scope, encoder.fingerprint_digest, release, on_duplicate_key)
