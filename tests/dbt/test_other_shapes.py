@@ -301,4 +301,4 @@ def test_dashboard_reads_the_marts_through_the_vendors_client(
     choices = {c["label"]: c["charts"] for c in page_data(tmp_path / "page.html")["choices"]}
     charts, finished = choices["Web Shop (WEB)"], len(list(answers.cycle_times(lake.LIVE)))
     assert charts["cycle_times"]["total"] == charts["cumulative_flow"]["done"][-1] == finished
-    assert choices["Project 1"]["velocity"]["completed"] == [8, 0, 13]
+    assert choices[f"Project 1 on {lake.IMPORTED}"]["velocity"]["completed"] == [8, 0, 13]
