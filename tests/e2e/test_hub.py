@@ -51,6 +51,7 @@ def test_definition_meets_the_hubs_schema():
     assert not validator.is_valid(hub_definition() | {"settings": [{"name": "x", "kind": "y"}]})
 
 
+@pytest.mark.extended
 def test_every_setting_of_the_hubs_definition_works_from_the_environment(
     installed_project, share, tmp_path
 ):

@@ -5,6 +5,7 @@ import os
 import re
 from datetime import timedelta
 
+import pytest
 import yaml
 
 from tests.e2e.copies import live_in_postgres
@@ -17,6 +18,7 @@ PAGE = (REPOSITORY / "docs" / "guides" / "installing.md").read_text(encoding="ut
 ADD, LINES, DOTENV, COMMANDS, *_ = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 
 
+@pytest.mark.extended
 def test_own_project_copies_the_share_and_removes_a_deleted_row(
     installed_project, share, postgres, tmp_path
 ):

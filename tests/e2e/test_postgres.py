@@ -1,5 +1,7 @@
 """The main job: `meltano run tap-atlassian-datalake target-postgres`."""
 
+import pytest
+
 from tests.e2e.copies import as_duckdb_stores, live_in_duckdb, live_in_postgres
 from tests.e2e.project import DUCKDB, POSTGRES, TAP
 from tests.e2e.tables import ENHANCED, add_enhanced, add_every_type, add_things, rebuild_enhanced
@@ -100,6 +102,7 @@ def marked_deleted(postgres):
     return [(number(r), r["name"]) for r in things], [r["issue_id"] for r in issues]
 
 
+@pytest.mark.extended
 def test_concurrent_jobs_over_disjoint_tables_share_a_database(
     project, share, postgres, postgres_copy
 ):

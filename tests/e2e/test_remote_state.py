@@ -4,12 +4,15 @@ import json
 import re
 import shutil
 
+import pytest
+
 from tests.e2e.packages import REPOSITORY
 from tests.e2e.project import TAP
 from tests.e2e.s3 import BUCKET
 from tests.e2e.tables import add_things
 
 
+@pytest.mark.extended
 def test_run_on_a_new_machine_sends_only_what_changed(s3, project, share, postgres):
     page = (REPOSITORY / "docs" / "guides" / "targets.md").read_text(encoding="utf-8")
     (lines,) = re.findall(r"```dotenv\n(MELTANO_STATE_BACKEND_URI.*?)```", page, re.DOTALL)

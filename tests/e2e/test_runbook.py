@@ -9,6 +9,8 @@ import sys
 from contextlib import closing
 from datetime import timedelta
 
+import pytest
+
 from tests.copy.pipelines import where
 from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.postgres import postgres_program
@@ -113,6 +115,7 @@ def test_every_entry_does_what_it_says(project, postgres, share):
     assert not runbook.untried
 
 
+@pytest.mark.extended
 def test_alert_works_with_the_fast_loader(project, postgres, share):
     add_things(share)
     project.configure(TAP, run_log=True)
