@@ -99,8 +99,8 @@ plugins:
       # Removes only tombstones, even from a table that was restored from a backup.
       tombstone_activation: lowest
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}
-      # With the ledger, a whole read costs the target nothing.
-      full_resync_days: "7"
+      # With the ledger, a whole read downloads only new files, and sends only changes.
+      full_resync_days: "1"
     # docs/reference/settings.md gives their meanings and defaults. Numbers are strings here, because Meltano
     # crashes on a decimal that comes from the environment.
     settings:

@@ -89,7 +89,7 @@ settings:
   kind: string
   label: Full resync days
   name: full_resync_days
-  value: 7
+  value: 1
 - description: Send every row this often, whatever the ledger says.
   kind: string
   label: Resend days

@@ -40,6 +40,7 @@ class NextRun:
             sources = (_as_worker(source, Worker(number, count)) for number in range(count))
             self._reads = [_NextRead(s, stateless, open_tracker(s, stateless)) for s in sources]
         self.has_ledger = self._reads[0].plan.has_ledger
+        self.has_other_job = any(read.tracker.has_other_job for read in self._reads)
         self.is_known = any(read.is_known for read in self._reads)
         self.is_ambiguous = any(read.is_ambiguous for read in self._reads)
         self.expects_rows = any(read.expects_rows for read in self._reads)

@@ -120,9 +120,7 @@ class _Verifier:
         next_run = NextRun(self._source, replace(job, spec=spec))
         with closing(next_run), showing_progress(job.name, stats):
             ignored = settings.ledger_ignores if next_run.has_ledger else ()
-            has_other_job = (
-                next_run.tracker.has_other_job and not settings.emit_activate_version_messages
-            )
+            has_other_job = next_run.has_other_job and not settings.emit_activate_version_messages
             comparisons = [
                 Comparison(table, next_run, is_shared=has_other_job or table.name in self._shared)
                 for table in (CopyTable(self._database, spec, s, ignored) for s in spec.maps)

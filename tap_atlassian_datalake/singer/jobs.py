@@ -95,7 +95,8 @@ def _with_expression_digests(spec: StreamSpec, config: Mapping[str, Any]) -> Str
             name: stream.computed[name] for name in stream.key if name in stream.computed
         }:
             key_maps.append((stream.alias, digest(computed)))
-    return replace(spec, filters=filters, key_maps=tuple(key_maps))
+    may_vary = any(definition.may_vary for definition in definitions)
+    return replace(spec, filters=filters, key_maps=tuple(key_maps), maps_may_vary=may_vary)
 
 
 def _require_one_stream_per_table(jobs: Sequence[TableJob]) -> None:

@@ -107,6 +107,8 @@ class StreamSpec:
     filters: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
     # Each alias whose key a map computes, with a digest of the expressions.
     key_maps: tuple[tuple[str, str], ...] = ()
+    # Whether a map uses the time or chance, so that a row may become another in each run.
+    maps_may_vary: bool = False
 
     @property
     def target_key(self) -> tuple[str, ...]:

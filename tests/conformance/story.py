@@ -11,8 +11,6 @@ from tests.support.rows import number, row
 from tests.support.target import rows_of
 
 DELETED_AT = "_sdc_deleted_at"
-# Under a second, so that the run reads the table whole as it does every `full_resync_days`.
-AT_ONCE_IN_DAYS = 0.00001
 
 
 class Story:
@@ -65,7 +63,7 @@ class Story:
 
     def a_row_that_leaves_with_no_tombstone(self):
         self.things.remove(3)
-        self._sync(full_resync_days=AT_ONCE_IN_DAYS)
+        self._sync(full_resync_days=0)
         # The later steps show that neither the tap nor the loader misses the marked rows.
         self.destination.purge_marked_rows(self.things_name)
 

@@ -50,7 +50,7 @@ def test_hub_gives_the_taps_defaults_and_python_versions(about):
     # Safe for a new install, but they would change what a released config does.
     defaults |= {
         "emit_activate_version_messages": False,
-        "full_resync_days": 7,
+        "full_resync_days": 1,
         "ledger_path": "${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}",
         "target_load_method": "upsert",
     }

@@ -297,11 +297,13 @@ def test_a_stored_ledger_opens_whole(job, table, folder, fixture):
     table.remove(2)
     table.add_file([row(4)])
 
-    run = job.sync(full_resync_days=1e-9)
+    run = job.sync(full_resync_days=0)
 
     # Under a release of polars that hashes otherwise, the keys still serve for the delete.
     assert sent(run) == ([2, 4] if polars_hashes_as_it_did(fixture) else [1, 2, 3, 4])
     assert job.held() == [1, 3, 4]
+    job.sync(full_resync_days=0)
+    assert not job.downloads
 
 
 def test_a_table_that_moves_during_a_read_ends_exact(job, enhanced, share):

@@ -24,6 +24,8 @@ def test_first_plan_is_whole_and_counts_every_file(share):
         "lower_bound": None,
         "files": 2,
         "files_skipped": 0,
+        "files_seen": 0,
+        "bytes_seen": 0,
         "bytes": sum(len(file.content) for file in files),
         "max_rows": 3,
         "ledger_rows": None,

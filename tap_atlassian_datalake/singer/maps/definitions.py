@@ -1,6 +1,7 @@
 """The entries of `stream_maps`, and which of them the SDK applies to a stream."""
 
 import fnmatch
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from tap_atlassian_datalake.singer.maps.expressions import Copy, Digest, Express
 ELSE, FILTER, SOURCE, KEY = "__else__", "__filter__", "__source__", "__key_properties__"
 OPTIONS = (ELSE, FILTER, SOURCE, KEY, "__alias__")
 REMOVALS = (None, "__NULL__")
+_VARYING_NAMES = re.compile(r"\b(now|utcnow|today|rand|randint|fake|Faker)\b")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Definition:
         """The conditions that a row must meet to pass the map's filter."""
         text = self.entries.get(FILTER)
         return set() if text is None else conditions_of(str(text))
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether the map may give one row different results, as it uses the time or chance."""
+        return any(_VARYING_NAMES.search(str(text)) for text in self.entries.values())
 
     @property
     def removes_stream(self) -> bool:

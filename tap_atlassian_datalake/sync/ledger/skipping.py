@@ -38,16 +38,6 @@ class _RestoredRowsError(Exception):
     """A deletion vector has let rows back in. Any skipped file may have the same keys."""
 
 
-def may_record_files(scan: TableScan) -> bool:
-    """Tell whether a read is whole, and a file alone decides which entries its rows become.
-
-    A map that is evaluated row by row may use the time or chance. One that merges rows can hide
-    from the ledger that two files have a row of the table.
-    """
-    maps = scan.spec.maps
-    return scan.plan.start.in_whole_read and not any(m.by_row or m.may_merge_rows for m in maps)
-
-
 class WholeRead:
     """Chooses the files that one whole read skips, checks them, and records the files it saw."""
 
@@ -86,7 +76,11 @@ class WholeRead:
             return ()
         listed = {file.digest: file for file in scan.files.to_read}
         self._is_unchanged = is_up_to_date and all(map(self._has_same_snapshot, aliases))
-        self._skipped = listed if self._is_unchanged else self._seen_among(listed)
+        if self._is_unchanged:
+            self._skipped = listed
+        # Under such a map, two row versions of one row may have different keys in the ledger.
+        elif not any(stream.may_merge_rows for stream in scan.spec.maps):
+            self._skipped = self._seen_among(listed)
         return self._skipped.keys()
 
     def add_downloaded(self, file: SharedFile, summaries: Mapping[str, FileSummary]) -> None:

@@ -27,7 +27,7 @@ from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
 from tap_atlassian_datalake.sync.ledger.seen_files import FileSummary
 from tap_atlassian_datalake.sync.ledger.segments import Footer
 from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned, of_newest_worker_count
-from tap_atlassian_datalake.sync.ledger.skipping import WholeRead, may_record_files
+from tap_atlassian_datalake.sync.ledger.skipping import WholeRead
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
 from tap_atlassian_datalake.sync.sample import Sample
 from tap_atlassian_datalake.sync.scan import AliasRows, Source, TableScan
@@ -110,7 +110,8 @@ class LedgerTracker(Tracker):
     @override
     def skip_seen_files(self, scan: TableScan) -> TableScan:
         # Only `--plan` comes here without `begin`, and it has no ledger for a read that starts one.
-        if not (may_record_files(scan) and (self._has_begun or scan.plan.start.ledger)):
+        has_ledger = self._has_begun or scan.plan.start.ledger
+        if not (scan.plan.start.in_whole_read and has_ledger) or scan.spec.maps_may_vary:
             return scan
         self._whole_read = WholeRead(scan, self._ledgers, self._encoders)
         is_up_to_date = self.status is LedgerStatus.UP_TO_DATE
