@@ -135,5 +135,6 @@ def _schedule(name: str, selection: dg.AssetSelection, cron: str) -> dg.Schedule
         runs = dg.RunsFilter(job_name=name, statuses=_UNFINISHED)
         return not context.instance.get_runs_count(runs)
 
-    job = dg.define_asset_job(name, selection, run_tags={"atlassian": "true"})
+    # dagster.yaml limits runs by this tag. As one of `run_tags`, it would miss launches by the API.
+    job = dg.define_asset_job(name, selection, tags={"atlassian": "true"})
     return dg.ScheduleDefinition(job=job, cron_schedule=cron, should_execute=is_idle)

@@ -174,7 +174,7 @@ instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED)
 print(json.dumps({
     "runs": [before, len(tick("load_schedule")), len(tick("load_and_verify_schedule"))],
     "checks": [node.name for node in job.nodes if node.name.endswith("_verify")],
-    "tags": job.run_tags,
+    "tags": list(job.tags.keys() & job.run_tags.keys()),
     "limits": instance.get_concurrency_config().run_queue_config.tag_concurrency_limits,
     "telemetry": instance.telemetry_enabled,
 }))

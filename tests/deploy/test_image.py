@@ -56,6 +56,7 @@ def test_containers_keep_the_copy_with_state_and_ledger_on_s3(once, share, postg
     if IS_ROOT:
         assert "Permission denied" in image.run("touch", "meltano.yml").stderr
 
+    image.run("meltano", "--environment=demo", "invoke", "tap-atlassian-datalake", "--check").ok()
     refused = image.run()
     assert refused.exit_code != 0
     assert "MELTANO_STATE_BACKEND_URI" in refused.stderr
