@@ -21,16 +21,23 @@ MEASURES = {
     "ledger": "ledger:ledger",
     "large-ledger": "ledger:large_ledger",
     "each-key-once": "ledger:each_key_once",
+    "another-release": "another_release:another_release",
+    "whole-read": "whole_reads:whole_read",
+    "many-files": "whole_reads:many_files",
     "verify": "verify:verify",
     "check-copy": "verify:check_copy",
     "load": "load:load",
     "large-load": "load:large_load",
     "stock-load": "load:stock_load",
+    "workers": "workers:workers",
+    "postgres-workers": "workers:postgres_workers",
+    "others-rows": "workers:others_rows",
     "pipeline": "pipeline:pipeline",
     "marts": "marts:marts",
     "dashboard": "dashboard:dashboard",
     "second-run": "later_runs:second_run",
     "churn": "later_runs:churn",
+    "s3-requests": "s3_requests:s3_requests",
 }
 
 
@@ -48,6 +55,8 @@ def main() -> None:
     parser.add_argument(
         "--large-load-rows", type=int, default=5_000_000, help="also of verify and check-copy"
     )
+    parser.add_argument("--many-files", type=int, default=100_000)
+    parser.add_argument("--other-tap", type=Path, help="the executable for another-release")
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of stock-load")
     parser.add_argument("--mart-issues", type=int, default=1_000_000)

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS, STAMP
-from tap_atlassian_datalake.demo.parquet import statistics
+from tap_atlassian_datalake.demo.envelope import ARI, METADATA_COLUMNS, STAMP
+from tap_atlassian_datalake.demo.parquet import parquet_bytes, statistics
+from tap_atlassian_datalake.demo.snapshot import DataFile
 
 CONTENT_COLUMNS = {
     "issue_id": "string",
@@ -60,6 +61,16 @@ def write_table(folder: Path, rows: int, files: int, words: int) -> None:
         for path in (data, stats):
             with suppress(FileExistsError):
                 (folder / f"{number:06}{path.suffix}").hardlink_to(path)
+
+
+def tiny_files(count: int) -> Iterator[DataFile]:
+    """Yield files of ten rows with only the metadata columns, made by renaming one file's keys."""
+    table = _rows(np.arange(10), words=1).select(list(METADATA_COLUMNS))
+    keys = pa.array(f"ari:cloud:jira:{_SITE}:issue/XXXXXXXX{n}" for n in range(len(table)))
+    table = table.set_column(table.column_names.index(ARI), ARI, keys)
+    content, stats = parquet_bytes(table, compression="none"), statistics(table, [STAMP])
+    for number in range(count):
+        yield DataFile(str(number), content.replace(b"X" * 8, b"%08d" % number), stats=stats)
 
 
 def edited(path: Path) -> Path:

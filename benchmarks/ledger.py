@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
 from benchmarks.processes import Shape, Share, Usage, run_tap, serving
 
-# So short that every run reads the table whole.
-_ALWAYS_WHOLE = 1e-9
 _INCREMENT_ROWS = 1000
+# Another `on_duplicate_key` than the last read's makes a whole read download every file.
+EVERY_FILE = {"full_resync_days": 0, "on_duplicate_key": "warn"}
 
 
 def ledger(bench: Bench) -> Figures:
@@ -75,7 +75,7 @@ def large_ledger(bench: Bench) -> Figures:
             increment = run_tap(share, state=again.state, ledger_path=folder)
         for usage in (plain, increment):
             require_rows("an increment", usage.records, _INCREMENT_ROWS)
-        for name, usage in {"first load": first, "whole read, unchanged": again}.items():
+        for name, usage in {"first load": first, "comparing every row": again}.items():
             cost = f"{usage.cpu_seconds / rows * 1e6:.2f} µs a row with start-up"
             yield f"Ledger, {rows:,} rows, {name}", f"{usage.peak_megabytes:.0f} MB; {cost}"
         yield f"Ledger, {rows:,} rows, size", f"{size / rows:.1f} bytes a row"
@@ -93,7 +93,7 @@ def size_of(folder: Path) -> int:
 
 def _load_and_compare(share: Share, shape: Shape, folder: str) -> tuple[Usage, Usage]:
     first = run_tap(share, ledger_path=folder)
-    again = run_tap(share, state=first.state, ledger_path=folder, full_resync_days=_ALWAYS_WHOLE)
+    again = run_tap(share, state=first.state, ledger_path=folder, **EVERY_FILE)
     require_rows("a first load", first.records, shape.rows)
     require_rows("an unchanged table", again.records, 0)
     return first, again

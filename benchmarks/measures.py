@@ -30,9 +30,11 @@ class Bench:
     ledger_rows: int
     load_rows: int
     large_load_rows: int
+    many_files: int
     memory_rows: int
     pipeline_rows: int
     mart_issues: int
+    other_tap: Path | None
     patience: int
     repeats: int
 

@@ -34,6 +34,8 @@ class Shape:
     name: str = "issues"
     tables: int = 1
     copies: int = 1
+    # If this is set, the table has that many files of ten narrow rows instead.
+    tiny_files: int = 0
     api_delay: float = 0
     storage_delay: float = 0
 
@@ -46,10 +48,17 @@ class Share:
     profile_path: Path
     server: subprocess.Popen
 
-    def change(self, how: str) -> None:
-        """Have the server `edit` a row in a thousand, or add an `increment` of a thousand edits."""
-        os.write(self.server.stdin.fileno(), f"{how}\n".encode())
-        self.server.stdout.readline()
+    def change(self, how: str) -> int:
+        """Have the server make one of `changes.CHANGES`, and return the bytes of the new files."""
+        return self._ask(how)
+
+    def downloads(self) -> tuple[int, int]:
+        """Return the number of downloads, and their bytes, since this was last called."""
+        return tuple(self._ask("downloads"))
+
+    def _ask(self, command: str) -> Any:
+        os.write(self.server.stdin.fileno(), f"{command}\n".encode())
+        return json.loads(self.server.stdout.readline())
 
 
 @dataclass(frozen=True)
