@@ -27,7 +27,7 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
     """
     source, tracker = prepared.scan.source, prepared.tracker
     failed_passes = 0
-    with closing(DuplicateCheck(tracker.is_new)) as duplicates, closing(tracker):
+    with closing(DuplicateCheck(tracker)) as duplicates, closing(tracker):
         while True:
             read, spec = Read(prepared, duplicates, stats), prepared.scan.spec
             files_read_before = stats.files_read

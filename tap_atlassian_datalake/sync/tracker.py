@@ -6,6 +6,7 @@ key. `prepare.open_tracker` chooses between them, and no other code needs to kno
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -85,8 +86,8 @@ class Tracker(ABC):
         """Record and yield the rows that are held."""
 
     @abstractmethod
-    def is_new(self, keys: Iterable[AliasRows]) -> bool:
-        """Tell whether the ledger has an entry for none of these keys."""
+    def is_new(self, keys: Iterable[AliasRows], since: datetime) -> bool:
+        """Tell whether it is certain that no read has met any of these keys since a time."""
 
     @abstractmethod
     def deletes(self, scan: TableScan) -> Iterator[AliasRows]:
@@ -195,7 +196,7 @@ class NoLedger(Tracker):
         return iter(())
 
     @override
-    def is_new(self, keys: Iterable[AliasRows]) -> bool:
+    def is_new(self, keys: Iterable[AliasRows], since: datetime) -> bool:
         return False
 
     @override

@@ -266,6 +266,21 @@ def test_a_late_row_downloads_only_its_own_file_in_an_increment(job, empty):
     assert (sent(job.sync()), job.downloads) == ([50], ids(late))
 
 
+def test_a_late_row_does_not_beat_a_tombstone_that_the_ledger_has_forgotten(job, table):
+    job.settings["full_resync_days"] = None
+    job.sync()
+    table.remove(1)
+    job.sync(full_resync_days=0)
+    job.sync()
+    table.add_file([tombstone(1, table.clock.now, version=5), row(4, table.clock.now)])
+    assert sent(job.sync()) == [4]
+    table.add_file([row(1, table.clock.ago(hours=1), version=4)])
+
+    job.sync()
+
+    job.assert_exact(table)
+
+
 def test_small_files_share_a_write_to_the_ledger(job, empty, monkeypatch):
     job.sync()
     for n in range(100):

@@ -6,7 +6,7 @@ the first row, so that older rows can be left out.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 from pyroaring import BitMap
 
-from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import LATEST, shifted
 from tap_atlassian_datalake.sharing.protocol import SharedFile
@@ -29,13 +28,11 @@ from tap_atlassian_datalake.sync.duplicates.mapped import MappedKeys
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.plan import Mode
 from tap_atlassian_datalake.sync.rows import Admitted
-from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
+from tap_atlassian_datalake.sync.scan import TableScan
 from tap_atlassian_datalake.sync.spill import Records
+from tap_atlassian_datalake.sync.tracker import NoLedger, Tracker
 
 logger = logging.getLogger(__name__)
-
-# A week less than the ledger keeps them, since a stamp may be ahead of the clock.
-_TOMBSTONES_ARE_REMEMBERED = timedelta(days=atlassian.TOMBSTONE_DAYS - 7)
 
 
 class DuplicateKeyError(TableError):
@@ -49,12 +46,12 @@ class DuplicateKeyError(TableError):
 class DuplicateCheck:
     """Logs the keys of one table through a run, across the snapshots that it reads."""
 
-    def __init__(self, is_new: Callable[[Iterable[AliasRows]], bool] = lambda _: False) -> None:
-        """`is_new` tells whether some keys are known never to have been sent."""
+    def __init__(self, tracker: Tracker | None = None) -> None:
+        """A tracker spares the look at delivered files, for a late row whose key is new."""
         self.found = False
         # The digests of the files in which the last comparison found a repeated key.
         self.files_with_repeats: set[str] = set()
-        self._is_new = is_new
+        self._tracker = tracker or NoLedger()
         self._hashes = KeyHashes()
         self._mapped: dict[str, MappedKeys] = {}
         # Only files logged to their end have a number here. Numbers follow the order of sending.
@@ -140,15 +137,14 @@ class DuplicateCheck:
         return {digest: chosen[n] for digest, n in self._numbers.items() if n in chosen}
 
     def _has_only_new_keys(self, scan: TableScan, part: Admitted) -> bool:
-        """Tell whether the ledger shows that no delivered file has one of these rows' keys.
+        """Tell whether the ledger shows that no delivered file has a newer row of these keys.
 
-        It lacks the keys that a filter has kept out, and in time it forgets tombstones.
+        Such a row was read after these were stamped. The ledger lacks keys that a filter refuses.
         """
         return (
             bool(scan.files.delivered)
             and not (scan.spec.filters or self._mapped)
-            and scan.source.started_at - part.oldest < _TOMBSTONES_ARE_REMEMBERED
-            and self._is_new(scan.keys_in(part.batch))
+            and self._tracker.is_new(scan.keys_in(part.batch), since=part.oldest)
         )
 
     def _mapped_keys(self, scan: TableScan) -> list[MappedKeys]:

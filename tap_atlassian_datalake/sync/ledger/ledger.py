@@ -79,7 +79,7 @@ class Ledger:
         """Store a new, empty ledger."""
         suffix = "" if worker.is_alone else f"-{worker.number}of{worker.of}"
         ledger = cls(folder, f"{family}-{uuid.uuid4().hex[-16:]}{suffix}", (), now)
-        ledger._merge(replace(footer, created_at=now))
+        ledger._merge(replace(footer, created_at=now, forgot_at=0))
         return ledger
 
     @property
@@ -109,6 +109,11 @@ class Ledger:
     def last_used_at(self) -> int:
         """When a run last wrote to the ledger or began with it, to within a day."""
         return max(self.last_sequence, self.used_at or 0)
+
+    def remembers_deletes_since(self, moment: int) -> bool:
+        """Tell whether every tombstone that has been read since this time still has an entry."""
+        forgot_at = self.footer.forgot_at
+        return forgot_at == 0 or (forgot_at or self.segments[0].last) < moment
 
     @property
     def has_keys_in_doubt(self) -> bool:
@@ -157,7 +162,7 @@ class Ledger:
         segment = self._next_segment(after=self.last_sequence, is_sorted=False)
         sequence = pa.array(np.broadcast_to(is_own, new.num_rows) * np.int64(segment.last))
         footer = replace(footer or self.footer, bookmark=None, last_read=None, is_as_seen=False)
-        segment.write([new.append_column("sequence", sequence)], footer)
+        segment.write([new.append_column("sequence", sequence)], lambda: footer)
         self.segments.append(segment)
 
     def mark_for_resend(self, keys: Sequence[pa.Array]) -> None:
@@ -217,23 +222,33 @@ class Ledger:
         kept, inputs = self.segments[:keeps_oldest], self.segments[keeps_oldest:]
         stored = (batch for segment in inputs for batch in segment.read())
         batches = merged(stored, sum(sizes[keeps_oldest:]))
+        forgot_at = footer.forgot_at
+
+        def without_old_deletes(batch: pa.RecordBatch) -> pa.RecordBatch:
+            nonlocal forgot_at
+            if (keep := self._is_worth_keeping(batch)).all():
+                return batch
+            forgot_at = self.now
+            return batch.filter(keep)
+
         if not keeps_oldest:
             footer = replace(footer, horizon=max(footer.horizon, self._committed))
-            batches = map(self._without_old_deletes, batches)
+            batches = map(without_old_deletes, batches)
         if edit:
             footer = replace(footer, is_as_seen=False)
         result = self._next_segment(after=kept[-1].last if kept else 0, is_sorted=True)
-        result.write(map(edit, batches) if edit else batches, footer)
+        batches = map(edit, batches) if edit else batches
+        result.write(batches, lambda: replace(footer, forgot_at=forgot_at))
         self.segments = [*kept, result]
         self.folder.remove(self.name, [segment.name for segment in inputs])
 
-    def _without_old_deletes(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Drop committed deletes, except tombstones that the share may still hold."""
+    def _is_worth_keeping(self, batch: pa.RecordBatch) -> Mask:
+        """Pick all but the committed deletes, and also tombstones that the share may still hold."""
         values, sequence = entries.fingerprints_of(batch), batch["sequence"].to_numpy()
         is_recent = sequence > self.now - atlassian.TOMBSTONE_DAYS * DAY
-        keep = fingerprints.may_be_live(values) | (sequence > self._committed)
+        keep: Mask = fingerprints.may_be_live(values) | (sequence > self._committed)
         keep |= (values == fingerprints.TOMBSTONE) & is_recent
-        return batch if keep.all() else batch.filter(keep)
+        return keep
 
     def _mark_uncommitted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         is_uncommitted = batch["sequence"].to_numpy() > self._committed

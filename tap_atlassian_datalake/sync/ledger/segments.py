@@ -8,7 +8,7 @@ import json
 import re
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -43,6 +43,8 @@ class Footer:
     # The rest describes the whole ledger, and each new segment carries it on.
     # Deletes up to this sequence number have been forgotten, so older state cannot be served.
     horizon: int = 0
+    # When a delete was last forgotten, or 0 if none has been. Format 1 does not say.
+    forgot_at: int | None = None
     # For other ledgers in the folder, the sequence number up to which keys were imported.
     taken_in: dict[str, int] = field(default_factory=dict)
     # A digest of the table, sites and filter whose rows it holds. Format 1 does not have it.
@@ -111,8 +113,8 @@ class Segment:
                     raise ValueError("it lacks some entries")
                 yield from table.combine_chunks().to_batches()
 
-    def write(self, batches: Iterable[pa.RecordBatch], footer: Footer) -> None:
-        """Write one batch for each partition, and add their counts to the footer."""
+    def write(self, batches: Iterable[pa.RecordBatch], final_footer: Callable[[], Footer]) -> None:
+        """Write one batch for each partition, and then the footer, with their counts added."""
         counts, held, in_doubt, writer = [], 0, 0, None
         with tempfile.TemporaryFile() as content:
             for batch in batches:
@@ -124,7 +126,7 @@ class Segment:
                 if batch.num_rows:
                     writer.write_batch(batch, batch.num_rows)
             footer = replace(
-                footer,
+                final_footer(),
                 counts=counts,
                 held=held,
                 in_doubt=in_doubt,

@@ -18,14 +18,14 @@ from importlib import metadata
 
 from tap_atlassian_datalake.delta.reader import deleted_rows
 from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
+from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask
-from tap_atlassian_datalake.sync.ledger import entries
+from tap_atlassian_datalake.sync.ledger import entries, stored_read
 from tap_atlassian_datalake.sync.ledger.alias_files import AliasFiles
 from tap_atlassian_datalake.sync.ledger.changes import ChangeFinder
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tap_atlassian_datalake.sync.ledger.seen_files import FileSummary
-from tap_atlassian_datalake.sync.ledger.segments import Footer
 from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
 from tap_atlassian_datalake.sync.tracker import SkippedFiles
 
@@ -124,20 +124,19 @@ class WholeRead:
         live_rows = sum(files.totals(self._skipped).live_rows for files in self._aliases.values())
         return SkippedFiles(frozenset(failed), live_rows, bool(self._with_repeats - failed))
 
-    def finish(self, alias: str, footer: Footer, repeats: Collection[str]) -> None:
-        """Replace an alias's record, and compact its ledger under this footer.
+    def finish(self, alias: str, bookmark: Bookmark, repeats: Collection[str]) -> None:
+        """Replace an alias's record, and compact its ledger, for a read that reached this bookmark.
 
         `repeats` are the downloaded files that have repeated keys.
         """
         files = self._aliases[alias]
         ledger, old = files.ledger, files.ledger.footer.seen_files
         if self._is_unchanged:
-            ledger.compact(footer)
+            ledger.compact(stored_read.with_bookmark(ledger.footer, bookmark))
             return
         header = files.store(self._record_name, self._listing, self._skipped, repeats)
-        # Computing the header may have compacted the ledger, and moved its horizon.
-        horizon = ledger.footer.horizon
-        ledger.compact(replace(footer, seen_files=vars(header), is_as_seen=True, horizon=horizon))
+        footer = stored_read.with_bookmark(ledger.footer, bookmark)
+        ledger.compact(replace(footer, seen_files=vars(header), is_as_seen=True))
         if old:
             ledger.folder.remove(ledger.name, [old["name"]])
 

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class LedgerTracker(Tracker):
     def __init__(self, source: Source, job: TableJob) -> None:
         spec, settings = job.spec, source.settings
         self._stream, self._worker = spec.name, settings.worker
-        self._now = (source.started_at - EPOCH) // timedelta(milliseconds=1)
+        self._now = _milliseconds(source.started_at)
         self._encoders = {
             stream.alias: EntryEncoder(spec, stream, settings) for stream in spec.maps
         }
@@ -161,8 +161,10 @@ class LedgerTracker(Tracker):
             yield from (AliasRows(alias, rows) for rows in buffer.flush())
 
     @override
-    def is_new(self, keys: Iterable[AliasRows]) -> bool:
-        finders = self._open_finders()
+    def is_new(self, keys: Iterable[AliasRows], since: datetime) -> bool:
+        finders, moment = self._open_finders(), _milliseconds(since)
+        if not all(ledger.remembers_deletes_since(moment) for ledger in self._ledgers.values()):
+            return False
         return all((finders[a].look_up(rows) == fingerprints.ABSENT).all() for a, rows in keys)
 
     @override
@@ -191,11 +193,10 @@ class LedgerTracker(Tracker):
     def finish(self, bookmark: Bookmark, repeats: Collection[str], *, was_whole: bool) -> None:
         self._close_finders()
         for alias, ledger in self._ledgers.items():
-            footer = stored_read.with_bookmark(ledger.footer, bookmark)
             if self._whole_read:
-                self._whole_read.finish(alias, footer, repeats)
+                self._whole_read.finish(alias, bookmark, repeats)
             else:
-                ledger.compact(footer)
+                ledger.compact(stored_read.with_bookmark(ledger.footer, bookmark))
             if was_whole:
                 ledger.give_up_on_keys_in_doubt()
         self.close()
@@ -393,6 +394,10 @@ class LedgerTracker(Tracker):
         family, scopes = self._encoders[alias].family, self._own_scopes(alias)
         usable = (led for led in self._in_folder if led.family == family and led.is_usable)
         return [ledger for ledger in usable if ledger.footer.scope in scopes]
+
+
+def _milliseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(milliseconds=1)
 
 
 def _position(ledger: Ledger) -> str:
