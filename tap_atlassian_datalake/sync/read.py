@@ -217,7 +217,7 @@ class Read:
             plan.scope.workspace_ids
             and plan.mode is Mode.WHOLE
             and scan.files.listed
-            and not (self._has_read_rows or self._skipped_live_rows)
+            and not (self._has_read_rows or scan.files.seen)
         ):
             logger.warning(
                 "%s: the table has files, but no row%s has one of the `workspace_ids`, so none is "

@@ -51,7 +51,7 @@ class Tracker(ABC):
     def status(self) -> LedgerStatus:
         """What the plan of the next read must know of the ledger."""
 
-    # A sync calls these, in this order.
+    # A sync calls these, from `begin` to `finish`.
 
     @abstractmethod
     def begin(self, plan: Plan) -> None:
@@ -63,7 +63,7 @@ class Tracker(ABC):
 
     @abstractmethod
     def check_skipped_files(self, scan: TableScan) -> SkippedFiles:
-        """Check those files, once. The keys of any other file that is still unread are read."""
+        """Check those files once, before the rows or after. Unread files have their keys read."""
 
     @abstractmethod
     def count_removals(self, scan: TableScan) -> Removals | None:

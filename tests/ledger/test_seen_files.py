@@ -149,6 +149,24 @@ def test_files_with_lasting_repeats_are_skipped_too(job, wide):
     job.assert_exact(wide)
 
 
+def test_a_row_that_leaves_does_not_bring_back_the_files_with_repeats(job, wide):
+    wide.add_file([tombstone(2)])
+    job.sync()
+    wide.remove(ROWS, by="vector")
+
+    assert (sent(job.sync()), ids(wide.files[0]) & read_in_full(job)) == ([ROWS], set())
+
+
+def test_under_a_start_date_a_row_that_left_is_looked_for_only_once(job, table):
+    job.settings["start_date"] = "2020-01-01"
+    job.sync()
+    table.remove(1)
+    job.sync()
+    added = table.add_file([row(4)])
+
+    assert (sent(job.sync()), job.downloads) == ([4], ids(added))
+
+
 def test_a_file_that_an_increment_has_read_is_not_seen(job, wide):
     partly = wide.add_file([row(5000), row(5001, wide.clock.ago(days=400))])
     assert sent(job.sync(full_resync_days=None)) == [5000]

@@ -137,6 +137,22 @@ def test_an_old_state_does_not_hold_back_a_row_that_workers_have_deleted(
     assert target.live_rows("things") == many.live_rows()
 
 
+@pytest.mark.parametrize("count", [2, 3], ids=["full refresh", "new count"])
+def test_a_site_that_new_ledgers_leave_out_is_removed(workers, target, many, count):
+    many.add_file([row(n, workspace_id="b") for n in range(100, 110)])
+    workers(2)
+
+    workers(count, workspace_ids=["b"], full_refresh=count == 2)
+
+    assert len(target.live_rows("things")) == 10
+
+
+def test_a_worker_that_is_left_with_no_keys_removes_nothing(workers, target, table):
+    workers(1)
+    workers(8, max_removal_percent=0)
+    assert target.live_rows("things") == table.live_rows()
+
+
 def test_one_workers_full_refresh_leaves_the_others_alone(workers, target, many):
     workers(2)
     workers(2, [0], full_refresh=True)

@@ -25,19 +25,20 @@ _NOT_SKIPPED = 0
 class AliasFiles:
     """Holds what one alias's ledger knows of each file."""
 
-    def __init__(self, ledger: Ledger, basis: str) -> None:
-        self.ledger, self.basis = ledger, basis
+    def __init__(self, ledger: Ledger, basis: str, *, deletes: bool) -> None:
+        """`deletes` if the read deletes the keys that no file has."""
+        self.ledger, self.basis, self._deletes = ledger, basis, deletes
         # None unless the ledger has a record that was made on the same basis.
         header = seen_files.header_of(ledger)
         self.header = header if header and header.basis == basis else None
         # From the record; of files whose deletion vector has grown; and of files read in full.
-        self.stored, self.shrunk, self.downloaded = Summaries(), Summaries(), Summaries()
+        self.stored, self.with_new_vector, self.downloaded = Summaries(), Summaries(), Summaries()
         self._keys = KeyHashes()
         self._has_logged_keys = False
 
     def close(self) -> None:
         """Free the temporary disk."""
-        for held in (self.stored, self.shrunk, self.downloaded, self._keys):
+        for held in (self.stored, self.with_new_vector, self.downloaded, self._keys):
             held.close()
 
     def load(self) -> None:
@@ -86,8 +87,9 @@ class AliasFiles:
         for batch in self._summaries(skipped):
             totals = totals.plus(Totals.of_files(batch))
             has_repeats |= bool(batch["has_repeats"].true_count)
-        repeats = self.header.repeats if self.header and has_repeats else None
-        return totals.plus(Totals(*repeats or ()))
+        if self.header and has_repeats == self.header.has_repeats:
+            return totals.plus(Totals(*self.header.rest))
+        return totals
 
     def store(
         self, name: str, listing: str | None, skipped: Collection[str], repeats: Collection[str]
@@ -104,20 +106,20 @@ class AliasFiles:
                 totals = totals.plus(Totals.of_files(batch))
                 is_plain = ~np.asarray(batch["has_repeats"])
                 has_repeats |= not is_plain.all()
-                # Their totals are what the other files leave, so they need all of those.
+                # `Header.rest` must stand for the others, and is wrong if any file is left out.
                 yield batch if listing else batch.filter(is_plain)
 
-        crc32, of_repeats = seen_files.store(self.ledger, name, summaries()), None
-        if has_repeats and listing:
+        crc32, rest = seen_files.store(self.ledger, name, summaries()), Totals()
+        has_repeats &= bool(listing)
+        if listing and (has_repeats or not self._deletes):
             self.ledger.compact()
             with closing(Index(self.ledger.segments)) as index:
-                totals, others = unmet_totals(index), totals
-            of_repeats = list(totals.plus(others, sign=-1))
-        sequence = self.ledger.last_sequence
-        return Header(name, crc32, self.basis, sequence, listing, totals.live_rows, of_repeats)
+                rest = unmet_totals(index).plus(totals, sign=-1)
+        sequence, live_rows = self.ledger.last_sequence, totals.plus(rest).live_rows
+        return Header(name, crc32, self.basis, sequence, listing, live_rows, has_repeats, [*rest])
 
     def _summaries(self, digests: Collection[str]) -> Iterator[pa.RecordBatch]:
-        for batch in chain(self.stored, self.shrunk):
+        for batch in chain(self.stored, self.with_new_vector):
             yield batch.filter(_is_among(batch, digests))
 
 

@@ -1,4 +1,7 @@
-"""Compares the rows of one read with a ledger, and finds the keys that have left the share."""
+"""Compares the rows of one read with a ledger, and finds the keys that have left the share.
+
+A read has *met* a key once it has found a row or a tombstone of that key in any file.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -83,19 +86,23 @@ class ChangeFinder:
             found = self._index.find(written["hash"].to_numpy())
             self._index.set_flag(found, found.numbers >= 0, MAY_HAVE_CHANGED)
 
-    def note_skipped_keys(self, hashes: Hashes, live: Mask) -> Hashes | None:
+    def note_skipped_keys(self, hashes: Hashes, live: Mask, *, any_row: bool) -> Hashes | None:
         """Record that a skipped file has these rows, and give their fingerprints in the ledger.
 
-        None if the target may have anything else under one of the keys.
+        None if the target may have anything else under one of the keys. With `any_row`, an entry
+        may be that of another row of its key, as long as it has not changed.
         """
         found = self._index.find(hashes)
         self._index.set_flag(found, live, SAW_ROW)
         self._index.set_flag(found, ~live, SAW_TOMBSTONE)
         values = found.fingerprints
-        is_as_sent = fingerprints.is_row(values) & ~self._index.has_flag(found, MAY_HAVE_CHANGED)
-        return (
-            values if np.where(live, is_as_sent, ~fingerprints.may_be_live(values)).all() else None
+        is_unchanged = ~self._index.has_flag(found, MAY_HAVE_CHANGED)
+        is_right = np.where(
+            live, fingerprints.is_row(values) & is_unchanged, ~fingerprints.may_be_live(values)
         )
+        if any_row:
+            is_right |= is_unchanged & ~fingerprints.has_unknown_content(values)
+        return values if is_right.all() else None
 
     def unmet_totals(self) -> Totals:
         """Add up the entries that may be live, and whose keys the read has not met."""
@@ -107,8 +114,8 @@ class ChangeFinder:
             return
         for selection in self._index.select(_is_unmet, fingerprints.may_be_live):
             gone = self._index.entries(selection)
-            is_own = gone["sequence"].to_numpy() > 0
-            values = np.where(is_own, fingerprints.DELETED, fingerprints.DELETED_FOR_SIBLING)
+            was_sent_here = gone["sequence"].to_numpy() > 0
+            values = np.where(was_sent_here, fingerprints.DELETED, fingerprints.DELETED_FOR_SIBLING)
             self.removed_rows += int(
                 fingerprints.counts_as_live(entries.fingerprints_of(gone)).sum()
             )

@@ -111,7 +111,7 @@ class Ledger:
         return max(self.last_sequence, self.used_at or 0)
 
     def remembers_deletes_since(self, moment: int) -> bool:
-        """Tell whether every tombstone that has been read since this time still has an entry."""
+        """Tell whether no delete has been forgotten since this time or sequence number."""
         forgot_at = self.footer.forgot_at
         return forgot_at == 0 or (forgot_at or self.segments[0].last) < moment
 
@@ -156,11 +156,15 @@ class Ledger:
         self.used_at = self.now
 
     def append(
-        self, new: pa.RecordBatch, *, is_own: Mask | bool = True, footer: Footer | None = None
+        self,
+        new: pa.RecordBatch,
+        *,
+        was_sent_here: Mask | bool = True,
+        footer: Footer | None = None,
     ) -> None:
         """Write entries. Keys that only a sibling has sent are stored with sequence number 0."""
         segment = self._next_segment(after=self.last_sequence, is_sorted=False)
-        sequence = pa.array(np.broadcast_to(is_own, new.num_rows) * np.int64(segment.last))
+        sequence = pa.array(np.broadcast_to(was_sent_here, new.num_rows) * np.int64(segment.last))
         footer = replace(footer or self.footer, bookmark=None, last_read=None, is_as_seen=False)
         segment.write([new.append_column("sequence", sequence)], lambda: footer)
         self.segments.append(segment)
@@ -222,13 +226,14 @@ class Ledger:
         kept, inputs = self.segments[:keeps_oldest], self.segments[keeps_oldest:]
         stored = (batch for segment in inputs for batch in segment.read())
         batches = merged(stored, sum(sizes[keeps_oldest:]))
+        result = self._next_segment(after=kept[-1].last if kept else 0, is_sorted=True)
         forgot_at = footer.forgot_at
 
         def without_old_deletes(batch: pa.RecordBatch) -> pa.RecordBatch:
             nonlocal forgot_at
             if (keep := self._is_worth_keeping(batch)).all():
                 return batch
-            forgot_at = self.now
+            forgot_at = result.last
             return batch.filter(keep)
 
         if not keeps_oldest:
@@ -236,7 +241,6 @@ class Ledger:
             batches = map(without_old_deletes, batches)
         if edit:
             footer = replace(footer, is_as_seen=False)
-        result = self._next_segment(after=kept[-1].last if kept else 0, is_sorted=True)
         batches = map(edit, batches) if edit else batches
         result.write(batches, lambda: replace(footer, forgot_at=forgot_at))
         self.segments = [*kept, result]

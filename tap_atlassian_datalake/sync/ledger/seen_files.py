@@ -80,8 +80,10 @@ class Header:
     # A digest of all the files of that snapshot. None if the record lacks some of them.
     listing: str | None
     live_rows: int
-    # The `Totals` of the files with repeated keys together, counting each key's newest row only.
-    repeats: list[int] | None
+    has_repeats: bool
+    # The `Totals` of the ledger's entries, less those of the files that have no repeated key. They
+    # stand for the files that have one, and for rows that left while `start_date` was set.
+    rest: list[int]
 
 
 class FileSummary:

@@ -77,9 +77,9 @@ class Siblings:
                     return True
         return False
 
-    def import_all_keys(self) -> None:
+    def import_all_keys(self, *, of_any_scope: bool) -> None:
         """Mark the siblings' keys in a new ledger, so that its first read deletes those gone."""
-        others = [other for other in self._related if self._has_own_scope(other)]
+        others = [other for other in self._related if of_any_scope or self._has_own_scope(other)]
         with_entries = [other for other in others if any(other.readable_footer.counts)]
         newest = {other.worker: other for other in of_newest_worker_count(with_entries)}.values()
         for other in others:
@@ -91,7 +91,9 @@ class Siblings:
                 # Another worker's key would be taken for one that has left the share.
                 wanted = owns(self._ledger.worker, entries.keys_of(theirs))
                 if (wanted := wanted & (values != fingerprints.DELETED_FOR_SIBLING)).any():
-                    self._ledger.append(_rehashed(theirs, marks).filter(wanted), is_own=False)
+                    self._ledger.append(
+                        _rehashed(theirs, marks).filter(wanted), was_sent_here=False
+                    )
         self._record_import()
 
     def import_new_writes(self) -> None:
@@ -105,8 +107,8 @@ class Siblings:
                     ours = index.find(marks["hash"].to_numpy()).fingerprints
                     differs = self._differs(ours, entries.fingerprints_of(theirs), other)
                     if differs.any():
-                        is_own = fingerprints.may_be_live(ours)[differs]
-                        self._ledger.append(marks.filter(differs), is_own=is_own)
+                        was_sent_here = fingerprints.may_be_live(ours)[differs]
+                        self._ledger.append(marks.filter(differs), was_sent_here=was_sent_here)
         self._record_import()
 
     def replaced(self) -> list[Ledger]:

@@ -7,26 +7,27 @@
 4. If not, their key columns are read, and the keys that are still not met have left.
 
 A skipped file is downloaded after all if one of its keys is in doubt, has been sent since the
-record was made, or is also in a file that was downloaded.
+record was made, or is also in a file that was downloaded. All are downloaded if a deletion vector
+has let rows back in, as after a restore.
 """
 
 import logging
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 
 from tap_atlassian_datalake.delta.reader import deleted_rows
 from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
 from tap_atlassian_datalake.sync.bookmark import Bookmark
-from tap_atlassian_datalake.sync.hashing import Hashes, Mask
+from tap_atlassian_datalake.sync.hashing import Hashes
 from tap_atlassian_datalake.sync.ledger import entries, stored_read
 from tap_atlassian_datalake.sync.ledger.alias_files import AliasFiles
 from tap_atlassian_datalake.sync.ledger.changes import ChangeFinder
 from tap_atlassian_datalake.sync.ledger.entries import EntryEncoder
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tap_atlassian_datalake.sync.ledger.seen_files import FileSummary
-from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
+from tap_atlassian_datalake.sync.scan import TableScan
 from tap_atlassian_datalake.sync.tracker import SkippedFiles
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,9 @@ class WholeRead:
     ) -> None:
         self._scan, self._encoders = scan, encoders
         self._aliases = {
-            alias: AliasFiles(ledger, _basis(scan, encoders[alias]))
+            alias: AliasFiles(
+                ledger, _basis(scan, encoders[alias]), deletes=scan.plan.start.reads_every_row
+            )
             for alias, ledger in ledgers.items()
         }
         # Files that an earlier run delivered have no summary, so the new record will lack them.
@@ -56,7 +59,7 @@ class WholeRead:
         self._record_name = f"{uuid.uuid4().hex[-16:]}.files"
         self._skipped: dict[str, SharedFile] = {}
         # Among those: files that have another deletion vector, and files with repeated keys.
-        self._shrunk: list[SharedFile] = []
+        self._with_new_vector: list[SharedFile] = []
         self._with_repeats: set[str] = set()
         self._is_unchanged = self._is_checked = False
 
@@ -89,10 +92,10 @@ class WholeRead:
         for alias, files in self._aliases.items():
             files.downloaded.add(file, deleted, summaries[alias])
 
-    def note_keys(self, alias: str, hashes: Hashes, live: Mask) -> None:
-        """Take the keys of some rows that are not skipped."""
+    def log_live_keys(self, alias: str, hashes: Hashes) -> None:
+        """Take the keys of some live rows that are not skipped."""
         if self._skipped and not self._is_checked:
-            self._aliases[alias].log_live_keys(hashes[live])
+            self._aliases[alias].log_live_keys(hashes)
 
     def check(self, finders: Finders) -> SkippedFiles:
         """Once every other file's keys have been noted, find the files to download after all."""
@@ -102,20 +105,21 @@ class WholeRead:
                 finder.unmet_keys_are_live = True
             headers = [files.header for files in self._aliases.values() if files.header]
             live_rows = sum(header.live_rows for header in headers)
-            return SkippedFiles(frozenset(), live_rows, any(header.repeats for header in headers))
+            return SkippedFiles(
+                frozenset(), live_rows, any(header.has_repeats for header in headers)
+            )
         try:
-            failed = self._check_keys(self._shrunk, finders)
+            failed = self._check_new_vectors(finders)
         except _RestoredRowsError:
             failed, self._skipped = set(self._skipped), {}
             return SkippedFiles(frozenset(failed))
-        unread = self._skipped.keys() - {file.digest for file in self._shrunk}
+        unread = self._skipped.keys() - {file.digest for file in self._with_new_vector}
         if all(finders[a].unmet_totals() == f.totals(unread) for a, f in self._aliases.items()):
             for finder in finders.values():
                 finder.unmet_keys_are_live = True
         else:
-            failed |= self._check_keys(
-                [f for f in self._skipped.values() if f.digest in unread], finders
-            )
+            rest = [file for digest, file in self._skipped.items() if digest in unread]
+            failed |= {file.digest for file, known in self._read_keys(rest, finders) if not known}
         for files in self._aliases.values():
             failed |= files.with_contradicted_tombstones(self._skipped)
         if failed & self._with_repeats:
@@ -159,44 +163,49 @@ class WholeRead:
         self._with_repeats &= seen
         skipped = {digest: file for digest, file in listed.items() if digest in seen}
         unchanged = same | self._with_repeats
-        self._shrunk = [file for digest, file in skipped.items() if digest not in unchanged]
+        self._with_new_vector = [
+            file for digest, file in skipped.items() if digest not in unchanged
+        ]
         return skipped
 
-    def _check_keys(self, files: Sequence[SharedFile], finders: Finders) -> set[str]:
-        """Read the key columns of skipped files, and give those that must be downloaded."""
-        if not files:
-            return set()
-        scan, failed, is_shrunk = self._scan, set(), files is self._shrunk
-        logger.info(
-            "%s: reading only the keys of %d files seen before.", scan.spec.name, len(files)
-        )
-        for alias, known in self._aliases.items():
-            finders[alias].note_writes_after(known.header.sequence if known.header else 0)
-        vectors = next(iter(self._aliases.values())).stored_vectors(files if is_shrunk else ())
-        for file, keys in scan.read_keys(files):
-            summaries = self._summarize(keys, finders)
-            deleted = deleted_rows(scan.storage, file)
-            if not vectors.get(file.content_digest, deleted) <= deleted:
+    def _check_new_vectors(self, finders: Finders) -> set[str]:
+        """Summarize anew the files whose vector has changed, and give those that must be read."""
+        failed = set()
+        old_vectors = next(iter(self._aliases.values())).stored_vectors(self._with_new_vector)
+        for file, summaries in self._read_keys(self._with_new_vector, finders):
+            deleted = deleted_rows(self._scan.storage, file)
+            if not old_vectors.get(file.content_digest, deleted) <= deleted:
                 raise _RestoredRowsError
             if summaries is None:
                 failed.add(file.digest)
-            elif is_shrunk:
-                for alias, known in self._aliases.items():
-                    known.shrunk.add(file, deleted, summaries[alias])
+            for alias, summary in (summaries or {}).items():
+                self._aliases[alias].with_new_vector.add(file, deleted, summary)
         return failed
 
-    def _summarize(
-        self, keys: Iterable[AliasRows], finders: Finders
-    ) -> dict[str, FileSummary] | None:
-        """Note a skipped file's keys, and add up their entries. None if any may have changed."""
-        summaries, is_known = {alias: FileSummary() for alias in self._aliases}, True
-        for alias, rows in keys:
-            hashes, live = self._encoders[alias].key_hashes(rows), entries.is_live(rows)
-            if (stored := finders[alias].note_skipped_keys(hashes, live)) is None:
-                is_known = False
-            else:
-                summaries[alias].add(hashes, stored, live)
-        return summaries if is_known else None
+    def _read_keys(
+        self, files: Sequence[SharedFile], finders: Finders
+    ) -> Iterator[tuple[SharedFile, dict[str, FileSummary] | None]]:
+        """Yield skipped files with the sums of their keys' entries. None if any may be wrong."""
+        if not files:
+            return
+        name = self._scan.spec.name
+        logger.info("%s: reading only the keys of %d files seen before.", name, len(files))
+        shows_every_change = True
+        for alias, known in self._aliases.items():
+            sequence = known.header.sequence if known.header else 0
+            finders[alias].note_writes_after(sequence)
+            shows_every_change &= known.ledger.remembers_deletes_since(sequence + 1)
+        for file, keys in self._scan.read_keys(files):
+            any_row = shows_every_change and file.digest in self._with_repeats
+            summaries, is_right = {alias: FileSummary() for alias in self._aliases}, True
+            for alias, rows in keys:
+                hashes, live = self._encoders[alias].key_hashes(rows), entries.is_live(rows)
+                stored = finders[alias].note_skipped_keys(hashes, live, any_row=any_row)
+                if stored is None:
+                    is_right = False
+                else:
+                    summaries[alias].add(hashes, stored, live)
+            yield file, summaries if is_right else None
 
 
 def _basis(scan: TableScan, encoder: EntryEncoder) -> str:

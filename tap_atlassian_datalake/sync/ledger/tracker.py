@@ -72,7 +72,11 @@ class LedgerTracker(Tracker):
         except DamagedLedgerError as error:
             self.discard(error)
         if any(map(self._has_worker_count_changed, self._ledgers)):
-            logger.info("%s: the number of workers has changed, so a new ledger begins.", spec.name)
+            logger.info(
+                "%s: the number of workers has changed, so a new ledger begins. If every run says "
+                "so, another pipeline shares `ledger_path`: give each a folder.",
+                spec.name,
+            )
             self._ledgers = {}
 
     @property
@@ -127,7 +131,10 @@ class LedgerTracker(Tracker):
 
     @override
     def count_removals(self, scan: TableScan) -> Removals | None:
-        if not self._estimate_live_rows():
+        segments = (segment for ledger in self._ledgers.values() for segment in ledger.segments)
+        knows_rows = scan.files.seen or any(segment.footer.held for segment in segments)
+        # Activation may remove rows that no ledger knows, except for workers.
+        if not knows_rows and self._worker.is_alone:
             return None
         every_row, finders = scan.plan.start.reads_every_row, self._open_finders().values()
         self._note_keys(scan, (*scan.files.to_read, *(scan.files.delivered if every_row else ())))
@@ -143,7 +150,7 @@ class LedgerTracker(Tracker):
             if whole_read and file:
                 hashes, live = new["hash"].to_numpy(), entries.is_live(rows)
                 summaries[alias].add(hashes, entries.fingerprints_of(new), live)
-                whole_read.note_keys(alias, hashes, live)
+                whole_read.log_live_keys(alias, hashes[live])
             yield from self._record(alias, finders[alias].changes_in(rows, new))
         if file:
             self._noted_files.add(file.digest)
@@ -307,7 +314,8 @@ class LedgerTracker(Tracker):
         self._ledgers = {a: self._create(a, self._worker, first_read) for a in self._encoders}
         siblings = list(map(self._siblings, self._ledgers))
         for others in siblings:
-            others.import_all_keys()
+            # Activation would remove the rows of other sites or filters. Workers must delete them.
+            others.import_all_keys(of_any_scope=activates and not self._worker.is_alone)
         if not activates and any(others.of_other_scopes() for others in siblings):
             logger.warning(
                 "%s: `ledger_path` has a ledger for other sites, another filter or another share, "
@@ -356,7 +364,7 @@ class LedgerTracker(Tracker):
                 hashes, live = self._encoders[alias].key_hashes(rows), entries.is_live(rows)
                 finders[alias].note_keys(hashes, live)
                 if self._whole_read:
-                    self._whole_read.note_keys(alias, hashes, live)
+                    self._whole_read.log_live_keys(alias, hashes[live])
             self._noted_files.add(file.digest)
 
     def _record(self, alias: str, change: Change) -> Iterator[AliasRows]:
