@@ -27,15 +27,19 @@ class Sample:
 
 
 def exact_columns(stream: MappedStream, ignored: Collection[str]) -> list[str]:
-    """Name the columns outside the key whose values are the same text in any copy."""
+    """Name the columns whose values are the same text in any copy.
+
+    The key's are among them, or two rows that have swapped their values would pass.
+    """
     properties = stream.schema["properties"]
     return [
         name
         for name, kind in column_types(properties)
         if name in properties
         and kind in _EXACT_TYPES
+        and name.lower() not in ignored
         # A map's value need not have the type that its column declares.
-        and not (name in stream.key or name in stream.computed or name.lower() in ignored)
+        and (name not in stream.computed or (name in stream.key and not stream.by_row))
     ]
 
 

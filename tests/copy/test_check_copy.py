@@ -9,6 +9,7 @@ from tests.e2e.tables import ENHANCED, add_enhanced, add_things, rebuild_enhance
 from tests.support import faults
 from tests.support.logs import logged
 from tests.support.rows import row
+from tests.sync.job import issues
 
 BACK_UP = "CREATE TABLE backup AS TABLE {0}"
 RESTORE = "TRUNCATE {0}; INSERT INTO {0} TABLE backup"
@@ -60,6 +61,20 @@ def test_one_run_mends_the_copy_and_says_so(share, pipeline, damage, reason, res
     assert [each["mode"] for each in runs if reason in each["reason"]] == ["whole"]
     assert found(pipeline.verify(ledger_ignores=[])) == {}
     assert not logged(pipeline.run(), "WARNING")
+
+
+def test_a_restore_is_seen_when_two_rows_had_swapped_their_values(share, pipeline):
+    columns = dict.fromkeys(["issue_id", "workspace_id", "name"], "string")
+    table = share.add_table(ENHANCED, columns, metadata_columns=False)
+    table.overwrite([*issues(1, name="a"), *issues(2, name="b")])
+    pipeline.run()
+    pipeline.execute(BACK_UP.format(ENHANCED))
+    table.overwrite([*issues(1, name="b"), *issues(2, name="a")])
+    pipeline.run()
+    pipeline.execute(RESTORE.format(ENHANCED))
+
+    assert len(pipeline.run().records()) == 2
+    assert found(pipeline.verify(), ENHANCED) == {}
 
 
 @pytest.mark.parametrize("change", ["edit", "delete", "insert"])
