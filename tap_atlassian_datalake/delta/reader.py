@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 from pyroaring import BitMap64
@@ -51,19 +51,36 @@ class Projection:
         )
 
 
+class NextFile:
+    """Lets the consumer of `read_files` find out whether it would have to wait for a download."""
+
+    downloads: ReadAhead[SharedFile, Any] | None = None
+
+    def arrives_within(self, seconds: float) -> bool:
+        """Wait for the next file, and tell whether it is there."""
+        return self.downloads is not None and self.downloads.has_next_within(seconds)
+
+
 def read_files(
-    storage: Storage, files: Sequence[SharedFile], projection: Projection, parallel: int
+    storage: Storage,
+    files: Sequence[SharedFile],
+    projection: Projection,
+    parallel: int,
+    next_file: NextFile | None = None,
 ) -> Generator[tuple[SharedFile, Iterator[pa.RecordBatch]], None, None]:
     """Yield each file with its batches, while the next files download to temporary disk."""
     download = partial(_download, storage, projection)
-    with ReadAhead(
+    ahead = ReadAhead(
         download,
         files,
         parallel,
         lambda file: file.size,
         READ_AHEAD_BYTES,
         discard=lambda downloaded: downloaded[0].close(),
-    ) as downloads:
+    )
+    if next_file:
+        next_file.downloads = ahead
+    with ahead as downloads:
         for file, future in downloads:
             content, deleted = future.result()
             with content:

@@ -56,6 +56,10 @@ class ReadAhead(Generic[Item, Result]):
         for _thread in range(self._threads):
             self._jobs.put(None)
 
+    def has_next_within(self, seconds: float) -> bool:
+        """Wait for the item after the one in use, and tell whether it has been fetched."""
+        return bool(self._started and wait([self._started[0][1]], seconds).done)
+
     def _in_order(self) -> Iterator[tuple[Item, Future[Result]]]:
         while self._waiting or self._started:
             while self._waiting and self._has_room_for(self._waiting[0]):

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_WAITING_FILES = 32
 _MAX_WAITING_BYTES = 8 * 1024 * 1024
+_MAX_WAITING_SECONDS = 1
 _Files = Iterable[tuple[SharedFile, Iterator[Admitted]]]
 
 
@@ -124,14 +125,21 @@ class Read:
             for file, parts in files:
                 yield from self._send(self._tracker.filter(self._map_and_count(parts), file))
                 waiting.append(file)
-                size = sum(each.size for each in waiting)
-                is_enough = len(waiting) >= _MAX_WAITING_FILES or size >= _MAX_WAITING_BYTES
-                if is_enough or not self._tracker.holds_rows:
+                if not self._may_wait_for_next_file(waiting):
                     yield from flush()
         except TableError:
             yield from flush()
             raise
         yield from flush()
+
+    def _may_wait_for_next_file(self, waiting: list[SharedFile]) -> bool:
+        """Tell whether these files' rows may be held. They must not wait for a slow download."""
+        return (
+            self._tracker.holds_rows
+            and len(waiting) < _MAX_WAITING_FILES
+            and sum(file.size for file in waiting) < _MAX_WAITING_BYTES
+            and self._scan.next_file.arrives_within(_MAX_WAITING_SECONDS)
+        )
 
     def _check_skipped_files(self) -> None:
         """Have the ledger check the files that it has seen, and add those that fail to the read."""

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from tap_atlassian_datalake.delta.reader import Projection, read_files
+from tap_atlassian_datalake.delta.reader import NextFile, Projection, read_files
 from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.client import Listing, SharingClient
@@ -55,18 +55,20 @@ class TableScan:
     files: FileChoice
     rules: RowRules
     storage: Storage
+    # Of the read that began last.
+    next_file: NextFile = field(default_factory=NextFile)
 
     def read(
         self, files: Sequence[SharedFile], *also: str | None, keys_only: bool = False
     ) -> Iterator[tuple[SharedFile, Iterator[Admitted]]]:
         """Yield each file with the rows that the plan admits, the same rows on every call."""
         spec, parallel = self.spec, self.source.settings.max_parallel_downloads
-        content = () if keys_only else (field.name for field in spec.selected)
+        content = () if keys_only else (column.name for column in spec.selected)
         # A table with no key and no metadata still needs a column by which to count its rows.
         columns = spec.fields(*self.rules.needed_columns, *also, *content) or spec.selected[:1]
         stamp = next(iter(spec.fields(spec.cursor)), None)
         projection = Projection(columns, stamp, self.plan.lower_bound, narrow=keys_only)
-        for file, batches in read_files(self.storage, files, projection, parallel):
+        for file, batches in read_files(self.storage, files, projection, parallel, self.next_file):
             yield file, map(self.rules.admit, batches)
 
     def read_planned(
