@@ -34,7 +34,11 @@ def test_changes_deletes_and_lost_state(job, enhanced, s3, root):
     assert not job.sync().records()
     assert [word for word in (s3["key"], s3["secret"], "Signature") if word in run.stderr] == []
     stored = fsspec.filesystem("s3", skip_instance_cache=True, **s3).find(root)
-    assert sorted(name.endswith(".sorted.parquet") for name in stored) == [False, True]
+    assert sorted(name.rpartition("/")[2].partition(".")[2] for name in stored) == [
+        "",
+        "files",
+        "sorted.parquet",
+    ]
 
 
 def test_refused_keys_fail_before_any_row(job, enhanced, root, monkeypatch):
