@@ -10,7 +10,7 @@ from benchmarks.measures import require_rows
 from benchmarks.processes import Shape, serving
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_every_path_delivers_the_whole_table(tmp_path):
     with serving(Shape(rows=2000, files=1, words=5), tmp_path) as share:
         delivered = {name: path(share, count=True)[1] for name, path in every_path().items()}

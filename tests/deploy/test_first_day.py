@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 
+import pytest
 import yaml
 
 from tests.docs.pages import code_blocks, page
@@ -13,6 +14,7 @@ from tests.support.rows import row
 ADDRESS = "someone@corp.example"
 
 
+@pytest.mark.extended
 def test_the_guide_leads_to_a_masked_and_verified_copy(project, share, postgres):
     people = {"email": ADDRESS, "name": "Some One", "e.mail": ADDRESS}
     accounts = share.add_table("atlassian_account", dict.fromkeys(people, "string"))

@@ -54,6 +54,7 @@ class Runbook:
         return {number(each): each for each in self.database.rows("atlassian", table)}
 
 
+@pytest.mark.extended
 def test_every_entry_does_what_it_says(project, postgres, share):
     projects = add_things(share, PROJECTS, rows_per_file=100)
     accounts = share.add_table(ACCOUNTS, {"account_id": "string", "email": "string"})

@@ -12,6 +12,7 @@ from tests.e2e.project import ARROW_LOADER, ARROW_TAP, TAP, declared_plugin
 from tests.e2e.tables import add_every_type, add_things
 
 
+@pytest.mark.extended
 def test_meltano_loads_tables_of_its_own_with_the_taps_selection_and_masks(
     project, share, postgres
 ):
