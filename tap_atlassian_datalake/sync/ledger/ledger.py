@@ -162,10 +162,15 @@ class Ledger:
         was_sent_here: Mask | bool = True,
         footer: Footer | None = None,
     ) -> None:
-        """Write entries. Keys that only a sibling has sent are stored with sequence number 0."""
+        """Write the entries of rows with their `footer`, or else marks.
+
+        Keys that only a sibling has sent are stored with sequence number 0.
+        """
         segment = self._next_segment(after=self.last_sequence, is_sorted=False)
         sequence = pa.array(np.broadcast_to(was_sent_here, new.num_rows) * np.int64(segment.last))
-        footer = replace(footer or self.footer, bookmark=None, last_read=None, is_as_seen=False)
+        footer = replace(
+            footer or self.footer.after_marks(), bookmark=None, last_read=None, is_as_seen=False
+        )
         segment.write([new.append_column("sequence", sequence)], lambda: footer)
         self.segments.append(segment)
 
@@ -240,7 +245,7 @@ class Ledger:
             footer = replace(footer, horizon=max(footer.horizon, self._committed))
             batches = map(without_old_deletes, batches)
         if edit:
-            footer = replace(footer, is_as_seen=False)
+            footer = footer.after_marks()
         batches = map(edit, batches) if edit else batches
         result.write(batches, lambda: replace(footer, forgot_at=forgot_at))
         self.segments = [*kept, result]

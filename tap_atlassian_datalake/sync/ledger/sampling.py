@@ -3,10 +3,13 @@
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from tap_atlassian_datalake.sync.hashing import Hashes
 from tap_atlassian_datalake.sync.json_text import text_bytes
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.changes import Change
@@ -26,7 +29,8 @@ def with_recent_rows(footer: Footer, change: Change, columns: list[str]) -> Foot
     keys = zip(*map(_texts, entries.keys_of(new)), strict=True)
     values = [_texts(text_bytes(rows[name])) for name in columns]
     earlier = footer.recent_rows if footer.recent_columns == columns else []
-    by_key = {tuple(row["key"]): row for row in earlier}
+    is_resent = np.isin(_numbers(earlier, "hash"), change.entries["hash"].to_numpy())
+    by_key = {tuple(row["key"]): row for row in compress(earlier, ~is_resent)}
     hashes = new.select(["hash", "fingerprint"]).to_pylist()
     for at, key in enumerate(keys):
         by_key.pop(key, None)
@@ -43,11 +47,12 @@ def take_sample(ledger: Ledger, encoder: EntryEncoder, columns: Collection[str])
     with closing(Index(ledger.segments)) as index:
         # Another seed in each run, so that many runs together look at many keys.
         chosen = index.random_rows(RANDOM_KEYS_PER_SEGMENT, np.random.default_rng(ledger.now))
+        # Each search reads a partition, so only keys that may have been marked are looked up.
         # Stored hashes spare a quiet run the import of polars, which takes longer than the check.
-        stored = index.find(np.array([row["hash"] for row in recent], np.uint64)).fingerprints
+        sent = _numbers(recent, "fingerprint")
+        stored, unsure = sent.copy(), np.array(["may_be_marked" in row for row in recent], bool)
+        stored[unsure] = index.find(_numbers(recent, "hash")[unsure]).fingerprints
     keys = _key_columns([row["key"] for row in recent], encoder.key_length)
-    # A key may have been sent again since, or marked as in doubt.
-    sent = np.array([row["fingerprint"] for row in recent], np.uint64)
     is_live = fingerprints.is_row(sent) & (stored == sent)
     is_current = is_live | ~(fingerprints.is_row(sent) | fingerprints.may_be_live(stored))
     live_keys = [key for batch in chosen for key in _key_rows(batch)]
@@ -57,6 +62,10 @@ def take_sample(ledger: Ledger, encoder: EntryEncoder, columns: Collection[str])
         [row["digest"] for row, wanted in zip(recent, is_live, strict=True) if wanted],
         footer.recent_columns if recent else [],
     )
+
+
+def _numbers(rows: list[dict[str, Any]], name: str) -> Hashes:
+    return np.array([row[name] for row in rows], np.uint64)
 
 
 def _texts(column: pa.Array) -> list[str | None]:

@@ -53,7 +53,7 @@ class Footer:
     # The `start_date` of the read that created it, and whether that read `activates`.
     first_read: dict[str, Any] | None = None
     # For `check_copy`: the `key`, `hash`, `fingerprint` and `digest` of the last rows that were
-    # sent, and the columns that the digests cover.
+    # sent, and the columns that the digests cover. `may_be_marked` is added by `after_marks`.
     recent_rows: list[dict[str, Any]] = field(default_factory=list)
     recent_columns: list[str] = field(default_factory=list)
 
@@ -70,6 +70,11 @@ class Footer:
     hash_library: str = field(default_factory=entries.hash_library)
     hash_sample: str = field(default_factory=entries.hash_sample)
     format: int = LEDGER_FORMAT
+
+    def after_marks(self) -> "Footer":
+        """Give the footer for a write that marks keys, and so may change any entry."""
+        recent_rows = [row | {"may_be_marked": True} for row in self.recent_rows]
+        return replace(self, recent_rows=recent_rows, is_as_seen=False)
 
 
 @dataclass(frozen=True)
