@@ -69,6 +69,8 @@ def test_every_setting_of_the_hubs_definition_works_from_the_environment(
         "profile": json.dumps(share.profile),
         "profile_path": "",  # The tap takes only one source.
         "demo": "false",
+        "worker_count": "1",
+        "worker_index": "0",
         "shares": json.dumps([SHARE]),
         "schemas": json.dumps([SCHEMA]),
         "workspace_ids": json.dumps([WORKSPACE]),
