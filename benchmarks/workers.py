@@ -19,6 +19,8 @@ from benchmarks.processes import BIN, Share, Usage, run, run_tap, serving
 # About what target-postgres takes.
 _SECONDS_PER_ROW = 0.0003
 _MOST_WORKERS = 1024
+# Meltano buffers even more than this, so that a tap reads on while its loader is busy.
+_PIPE_BYTES = 1024 * 1024
 
 
 def workers(bench: Bench) -> Figures:
@@ -86,7 +88,9 @@ def _load(
             settings |= {"worker_count": count, "worker_index": index}
             (config := folder / f"tap-{index}.json").write_text(json.dumps(settings))
             tap = [BIN / "tap-atlassian-datalake", "--config", config]
-            with subprocess.Popen(tap, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as source:
+            with subprocess.Popen(
+                tap, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=_PIPE_BYTES
+            ) as source:
                 usage = run(command, stdin=source.stdout)
             if source.returncode:
                 sys.exit(f"worker {index} failed")
