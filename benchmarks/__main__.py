@@ -56,6 +56,7 @@ def main() -> None:
         "--large-load-rows", type=int, default=5_000_000, help="also of verify and check-copy"
     )
     parser.add_argument("--many-files", type=int, default=100_000)
+    parser.add_argument("--row-microseconds", type=int, default=300, help="of workers' loader")
     parser.add_argument("--other-tap", type=Path, help="the executable for another-release")
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of stock-load")

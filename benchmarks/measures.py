@@ -34,6 +34,7 @@ class Bench:
     memory_rows: int
     pipeline_rows: int
     mart_issues: int
+    row_microseconds: int
     other_tap: Path | None
     patience: int
     repeats: int

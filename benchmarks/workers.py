@@ -16,23 +16,19 @@ from benchmarks.dataset import COLUMNS
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
 from benchmarks.processes import BIN, Share, Usage, run, run_tap, serving
 
-# About what target-postgres takes.
-_SECONDS_PER_ROW = 0.0003
 _MOST_WORKERS = 1024
-# Meltano buffers even more than this, so that a tap reads on while its loader is busy.
-_PIPE_BYTES = 1024 * 1024
 
 
 def workers(bench: Bench) -> Figures:
     """Time one worker and eight, each into a loader that takes a fixed time for a row."""
     rows, seconds = bench.load_rows, {}
-    loader = (sys.executable, "-m", "benchmarks.slow_loader", str(_SECONDS_PER_ROW))
+    loader = (sys.executable, "-m", "benchmarks.slow_loader", str(bench.row_microseconds / 1e6))
     with serving(shape_of(rows), bench.workspace) as share:
         for count in (1, 8):
             seconds[count], loads = _load(share, count, lambda _: loader)
             require_rows("the workers", sum(int(load.tail) for load in loads), rows)
             yield (
-                f"{count} worker(s), {rows:,} rows, loaded in {_SECONDS_PER_ROW * 1e6:.0f} µs each",
+                f"{count} worker(s), {rows:,} rows, loaded in {bench.row_microseconds} µs each",
                 f"{seconds[count]:.1f} s; {seconds[1] / seconds[count]:.1f} times as fast as one",
             )
 
@@ -88,9 +84,7 @@ def _load(
             settings |= {"worker_count": count, "worker_index": index}
             (config := folder / f"tap-{index}.json").write_text(json.dumps(settings))
             tap = [BIN / "tap-atlassian-datalake", "--config", config]
-            with subprocess.Popen(
-                tap, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=_PIPE_BYTES
-            ) as source:
+            with subprocess.Popen(tap, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as source:
                 usage = run(command, stdin=source.stdout)
             if source.returncode:
                 sys.exit(f"worker {index} failed")
