@@ -16,9 +16,21 @@ stays as (
     {{ atlassian_datalake.split_rows('sprint_lists', 'sprint_list') }}
 ),
 
+-- `distinct` keeps PostgreSQL from first joining every stay to every sprint of its site.
 sprints as (
-    select *, coalesce(completed_at, {{ never }}) as ends_at
-    from {{ ref('atlassian_datalake', 'step_sprints') }}
+    select distinct
+        known.spelling,
+        described.workspace_id,
+        described.sprint_id,
+        described.sprint_name,
+        described.state,
+        described.started_at,
+        coalesce(described.completed_at, {{ never }}) as ends_at
+    from {{ ref('atlassian_datalake', 'step_sprints') }} as described
+    inner join {{ atlassian_datalake.lookup(
+        ref('atlassian_datalake', 'int_sprint'), 'sprint', prefer_ref=true
+    ) }} as known
+        on known.workspace_id = described.workspace_id and known.sprint_id = described.sprint_id
 ),
 
 spans as (
@@ -33,12 +45,8 @@ spans as (
         min(stays.entered_at) as entered_at,
         max(stays.left_at) as left_at
     from stays
-    inner join {{ atlassian_datalake.lookup(
-        ref('atlassian_datalake', 'int_sprint'), 'sprint', prefer_ref=true
-    ) }} as known
-        on known.workspace_id = stays.workspace_id and known.spelling = trim(stays.list_item)
     inner join sprints
-        on sprints.workspace_id = known.workspace_id and sprints.sprint_id = known.sprint_id
+        on sprints.workspace_id = stays.workspace_id and sprints.spelling = trim(stays.list_item)
     where stays.entered_at < sprints.ends_at and stays.left_at > sprints.started_at
     group by 1, 2, 3, 4, 5, 6, 7
 ),
