@@ -82,3 +82,9 @@ troubles = st.builds(
     st.sampled_from([0, 0, 0, 1, 2, 3, 4]) | st.integers(0, 40),
     st.sampled_from([0, 0, 1, 2, 1000]),
 )
+# The tap itself meets no trouble.
+lost_output = st.builds(
+    Trouble,
+    messages_lost=st.sampled_from([0, 0, 0, 2, 5]),
+    states_lost=st.sampled_from([0, 0, 1000]),
+)

@@ -13,17 +13,12 @@ from tap_atlassian_datalake.sharing import transport
 from tests.simulation.copy_reader import reading_from
 from tests.simulation.machine import History, sometimes
 from tests.simulation.site import WORKSPACES, Site, key_of, row_changes
-from tests.simulation.troubles import Trouble
+from tests.simulation.troubles import Trouble, lost_output
 from tests.support.process import run_tap_inline
 from tests.support.share import FaultServer
 from tests.support.target import Target
 
 _sites = st.sampled_from(WORKSPACES)
-_troubles = st.builds(
-    Trouble,
-    messages_lost=st.sampled_from([0, 0, 0, 2, 5]),
-    states_lost=st.sampled_from([0, 0, 1000]),
-)
 
 
 class TwoJobs(RuleBasedStateMachine):
@@ -61,7 +56,7 @@ class TwoJobs(RuleBasedStateMachine):
     @rule(
         site=_sites,
         changes=st.lists(row_changes, max_size=3),
-        trouble=_troubles,
+        trouble=lost_output,
         full_refresh=sometimes,
     )
     def sync(self, site, changes, trouble, full_refresh):

@@ -12,17 +12,12 @@ from tap_atlassian_datalake.sharing import transport
 from tests.simulation.copy_reader import reading_from
 from tests.simulation.machine import History, sometimes
 from tests.simulation.site import Site, key_of, row_changes, time_changes
-from tests.simulation.troubles import Trouble
+from tests.simulation.troubles import Trouble, lost_output
 from tests.support.process import run_tap_inline
 from tests.support.share import FaultServer
 from tests.support.target import Target
 
 _changes = st.lists(row_changes | row_changes | time_changes, max_size=3)
-_troubles = st.builds(
-    Trouble,
-    messages_lost=st.sampled_from([0, 0, 0, 2, 5]),
-    states_lost=st.sampled_from([0, 0, 1000]),
-)
 
 
 class Workers(RuleBasedStateMachine):
@@ -67,7 +62,7 @@ class Workers(RuleBasedStateMachine):
     def change_the_number(self, count):
         self.count = count
 
-    @rule(changes=_changes, index=st.integers(0, 2), trouble=_troubles, full_refresh=sometimes)
+    @rule(changes=_changes, index=st.integers(0, 2), trouble=lost_output, full_refresh=sometimes)
     def one_syncs(self, changes, index, trouble, full_refresh):
         self.change(changes)
         self.sync(index % self.count, trouble, full_refresh=full_refresh)
