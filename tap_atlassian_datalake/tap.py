@@ -15,6 +15,7 @@ from singer_sdk import Stream, Tap
 from singer_sdk.singerlib import Catalog
 
 from tap_atlassian_datalake import atlassian, inputs
+from tap_atlassian_datalake.analytics.dbt.report import dbt
 from tap_atlassian_datalake.cli import (
     chosen_report,
     exit_code,
@@ -22,17 +23,16 @@ from tap_atlassian_datalake.cli import (
     refuse_arguments,
     with_flags,
 )
-from tap_atlassian_datalake.dbt.report import dbt
+from tap_atlassian_datalake.commands.audit import audit
+from tap_atlassian_datalake.commands.check import check
+from tap_atlassian_datalake.commands.describe import describe
+from tap_atlassian_datalake.commands.plan import plan
+from tap_atlassian_datalake.commands.verify import verify
+from tap_atlassian_datalake.commands.views import views
 from tap_atlassian_datalake.errors import TableError
-from tap_atlassian_datalake.reports.audit import audit
-from tap_atlassian_datalake.reports.check import check
-from tap_atlassian_datalake.reports.describe import describe
-from tap_atlassian_datalake.reports.plan import plan
 from tap_atlassian_datalake.reports.report import Report
 from tap_atlassian_datalake.reports.run_log import RunLog
 from tap_atlassian_datalake.reports.summary_file import writing_summary
-from tap_atlassian_datalake.reports.verify import verify
-from tap_atlassian_datalake.reports.views import views
 from tap_atlassian_datalake.runner import Runner
 from tap_atlassian_datalake.settings import PROPERTIES, Settings, checked_config
 from tap_atlassian_datalake.sharing.client import SharingClient
@@ -266,7 +266,7 @@ class TapAtlassianDatalake(Tap):
             return check(lambda: self.profile, lambda: (self.jobs, self.source), self.clock())
         if name == "dashboard":
             # Imported here, since it loads polars.
-            from tap_atlassian_datalake.dashboard.report import dashboard
+            from tap_atlassian_datalake.analytics.dashboard.report import dashboard
 
             return dashboard(self.settings, flags["dashboard"], self.clock().date())
         if name == "describe":

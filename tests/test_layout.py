@@ -22,11 +22,11 @@ LAYERS = [
     "singer",
     "copy",
     "reports",
-    "dbt",
-    "dashboard",
+    "commands",
+    "analytics",
     "top",
 ]
-APART = {"demo", "loader"}
+APART = {"demo", "targets"}
 WIRE = (
     *("delta_sharing", "requests", "urllib3", "urllib.request", "http.client", "http.server"),
     *("httpx", "aiohttp", "socket"),
@@ -101,11 +101,11 @@ def test_demo_stands_apart_and_only_the_tap_imports_it():
     assert {m for m in MODULES.keys() - demo if "demo" in groups_imported_by(m)} == {"tap.py"}
 
 
-def test_loader_stands_apart():
-    loader = {module for module in MODULES if group_of(module) == "loader"}
+def test_targets_stand_apart():
+    targets = {module for module in MODULES if group_of(module) == "targets"}
 
-    assert set().union(*map(groups_imported_by, loader)) == {"loader"}
-    assert not [m for m in MODULES.keys() - loader if "loader" in groups_imported_by(m)]
+    assert set().union(*map(groups_imported_by, targets)) == {"targets"}
+    assert not [m for m in MODULES.keys() - targets if "targets" in groups_imported_by(m)]
 
 
 def test_only_sharing_imports_the_client_or_speaks_http():

@@ -1,1 +1,1 @@
-"""What a person reads."""
+"""What a run or a command tells a person: progress, summaries, tables of findings."""

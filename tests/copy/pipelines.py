@@ -1,8 +1,8 @@
 """The tap, a real target and a real database, with `--verify` pointed at that database."""
 
-from tests.loader.loading import Copy
 from tests.reports.running import tap
 from tests.support.rows import ari, number
+from tests.targets.loading import Copy
 
 COUNTS = ("missing", "extra", "different", "pending")
 

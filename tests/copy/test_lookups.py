@@ -9,8 +9,8 @@ import pytest
 
 from tap_atlassian_datalake.copy.table import CopyTable
 from tap_atlassian_datalake.copy.url import connect
-from tap_atlassian_datalake.loader.target import TargetPostgresArrow
 from tap_atlassian_datalake.tap import TapAtlassianDatalake
+from tap_atlassian_datalake.targets.postgres.target import TargetPostgresArrow
 from tests.copy.pipelines import where
 from tests.e2e.tables import add_things
 from tests.support import catalog

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from tap_atlassian_datalake.loader.target import TargetPostgresArrow
+from tap_atlassian_datalake.targets.postgres.target import TargetPostgresArrow
 from tests.copy.pipelines import found, numbers, tables_of, where
 from tests.e2e.tables import add_every_type
 from tests.support.rows import NOW, row

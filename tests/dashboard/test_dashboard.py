@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from tap_atlassian_datalake.dashboard import content
-from tap_atlassian_datalake.dashboard.charts import CHARTS
-from tap_atlassian_datalake.dashboard.page import plotly_script
+from tap_atlassian_datalake.analytics.dashboard import content
+from tap_atlassian_datalake.analytics.dashboard.charts import CHARTS
+from tap_atlassian_datalake.analytics.dashboard.page import plotly_script
 from tests.dashboard.marts import SCHEMA, make_marts, page_data, run_sql
 from tests.e2e.machine import require_program
 from tests.e2e.packages import run

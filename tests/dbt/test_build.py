@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from tap_atlassian_datalake.dbt.marts import MARTS
+from tap_atlassian_datalake.analytics.dbt.marts import MARTS
 from tap_atlassian_datalake.demo.site import PROJECTS
 from tests.dbt import answers, share, story
 from tests.dbt.running import bag, preloaded_dbt

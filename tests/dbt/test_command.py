@@ -7,8 +7,8 @@ import pytest
 import yaml
 from jinja2 import Template
 
-from tap_atlassian_datalake.dbt.marts import DISABLED, MARTS
-from tap_atlassian_datalake.dbt.text import safe_names
+from tap_atlassian_datalake.analytics.dbt.marts import DISABLED, MARTS
+from tap_atlassian_datalake.analytics.dbt.text import safe_names
 from tests.e2e.tables import add_enhanced
 from tests.support import catalog
 from tests.support.process import run_tap_inline

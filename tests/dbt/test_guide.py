@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tap_atlassian_datalake.dbt.marts import MARTS
-from tap_atlassian_datalake.dbt.text import templates
+from tap_atlassian_datalake.analytics.dbt.marts import MARTS
+from tap_atlassian_datalake.analytics.dbt.text import templates
 from tests.dbt import analytics_share as lake
 from tests.dbt import answers, warehouses
 from tests.dbt.running import bag, preloaded_dbt

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from tap_atlassian_datalake.dbt.marts import MARTS
+from tap_atlassian_datalake.analytics.dbt.marts import MARTS
 from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS
 from tests.dashboard.marts import page_data
 from tests.dbt import analytics_share as lake

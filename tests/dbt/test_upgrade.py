@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tap_atlassian_datalake.dbt.marts import MARTS
+from tap_atlassian_datalake.analytics.dbt.marts import MARTS
 from tests.dbt import answers, warehouses
 from tests.dbt.running import bag, preloaded_dbt
 from tests.support.process import run_tap_inline

@@ -9,11 +9,11 @@ from tests.e2e.copies import as_duckdb_stores, live_in_duckdb
 from tests.e2e.packages import install, run
 from tests.e2e.project import ARROW_LOADER, TAP
 from tests.e2e.sample import now, sample_schema, versions_since
-from tests.loader.loading import batch, schema
 from tests.support.messages import parse_lines
 from tests.support.rows import in_order
 from tests.support.sample import TABLE_NAMES
 from tests.support.target import Target
+from tests.targets.loading import batch, schema
 
 PACKAGE = "tap_atlassian_datalake"
 

@@ -16,9 +16,9 @@ from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.postgres import postgres_program
 from tests.e2e.project import ARROW_LOADER, ARROW_TAP, TAP
 from tests.e2e.tables import add_things
-from tests.loader.loading import Copy
 from tests.reports.running import tap
 from tests.support.rows import number, row
+from tests.targets.loading import Copy
 
 PROJECTS, ACCOUNTS = "jira_project", "atlassian_account"
 

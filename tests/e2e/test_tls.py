@@ -12,8 +12,8 @@ from tests.e2e.machine import free_ports
 from tests.e2e.packages import REPOSITORY, run
 from tests.e2e.postgres import start_postgres
 from tests.e2e.project import ARROW_LOADER, POSTGRES, variable_for
-from tests.loader.loading import Copy, record, schema
 from tests.sharing.relay import self_signed
+from tests.targets.loading import Copy, record, schema
 
 NO_TLS = "server does not support SSL, but SSL was required"
 USER, PASSWORD = "me@corp.example", "p@ss/wörd:100%\\x"

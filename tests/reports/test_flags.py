@@ -96,7 +96,7 @@ def test_fault_in_the_tap_is_reported_without_its_signed_link(share, two_tables,
         link = "https://storage.invalid/file?" + "sig=" + "abcdef"
         raise RuntimeError(link)
 
-    monkeypatch.setattr("tap_atlassian_datalake.reports.plan.prepare", explode)
+    monkeypatch.setattr("tap_atlassian_datalake.commands.plan.prepare", explode)
 
     run = tap(share, "--plan", "--json")
 

@@ -8,11 +8,11 @@ from datetime import timedelta
 import pytest
 
 from tests.e2e.tables import add_things
-from tests.loader.loading import Copy
 from tests.reports.running import picked, tap
 from tests.support import catalog, faults
 from tests.support.logs import failure
 from tests.support.process import run_tap_inline
+from tests.targets.loading import Copy
 
 LOG = "sync_runs"
 

@@ -5,8 +5,8 @@ from unittest import mock
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.commands import verify
 from tap_atlassian_datalake.copy import check, loaders, values
-from tap_atlassian_datalake.reports import verify
 from tests.support.target import DELETED_AT
 
 

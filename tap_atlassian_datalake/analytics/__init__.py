@@ -1,0 +1,1 @@
+"""What is built on a finished copy: the dbt project, and the dashboard of its marts."""
