@@ -196,8 +196,8 @@ plugins:
   loaders:
   - name: target-postgres
     namespace: target_postgres
-    pip_url: meltanolabs-target-postgres==0.8.1
-    executable: target-postgres
+    pip_url: meltanolabs-target-postgres==0.8.1 -e loaders/patches
+    executable: patched-target-postgres
     capabilities: [structured-logging]
     settings:
     - {name: host, value: localhost}

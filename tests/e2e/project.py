@@ -30,12 +30,16 @@ ARROW_TAP = "tap-atlassian-datalake-arrow"
 ARROW_LOADER = "target-postgres-arrow"
 DUCKDB = "target-duckdb"
 POSTGRES = "target-postgres"
+PATCHED_POSTGRES = "patched-target-postgres"
 POSTGRES_WITH_EXTRAS = "target-postgres-extras"
 """The same loader, with the packages that it needs to read Parquet and S3."""
 
 
 def project_file():
-    return yaml.safe_load((REPOSITORY / "meltano.yml").read_text())
+    """meltano.yml, fit for a project in another folder."""
+    patches = shlex.quote(str(REPOSITORY / "loaders" / "patches"))
+    text = (REPOSITORY / "meltano.yml").read_text()
+    return yaml.safe_load(text.replace("-e loaders/patches", f"-e {patches}"))
 
 
 def declared_plugin(definition, name):
@@ -73,6 +77,7 @@ class Project:
         for program, libraries in [
             (project.program("extractors", TAP), TAP_LIBRARIES),
             (project.program("loaders", POSTGRES), TARGET_POSTGRES_LIBRARIES),
+            (project.program("loaders", POSTGRES, PATCHED_POSTGRES), TARGET_POSTGRES_LIBRARIES),
             (project.program("loaders", POSTGRES_WITH_EXTRAS, POSTGRES), TARGET_POSTGRES_LIBRARIES),
         ]:
             preload(program.rename(program.with_suffix(".py")), libraries, program, at_end, env)

@@ -48,6 +48,19 @@ def test_copy_follows_the_share_value_for_value(project, share, postgres):
         assert rows == as_duckdb_stores(table.live_rows())
 
 
+def test_refused_write_logs_its_cause_and_no_row(project, share, postgres):
+    things = add_things(share)
+    project.run()
+    postgres.query("ALTER TABLE atlassian.things ADD CONSTRAINT refuse CHECK (false) NOT VALID")
+    things.put(6, stamp=share.clock.advance(hours=1), name="confidential")
+
+    failed = project.meltano("run", TAP, POSTGRES)
+
+    assert failed.exit_code == 1
+    assert 'violates check constraint "refuse"' in failed.stderr
+    assert "confidential" not in failed.stderr
+
+
 def test_without_hard_delete_rows_are_marked_and_kept(share, postgres, postgres_copy):
     def run():
         postgres_copy.sync(share)

@@ -23,7 +23,7 @@ host all postgres all trust
 hostssl all tests all cert
 hostssl all all all md5
 """
-PROFILE = REPOSITORY / "tap_atlassian_datalake" / "dbt" / "templates" / "profiles.yml"
+PROFILE = REPOSITORY / "tap_atlassian_datalake/analytics/dbt/templates/profiles.yml"
 
 
 @pytest.fixture(scope="session")
@@ -58,23 +58,38 @@ def load_a_row(project, loader):
 
 
 @pytest.mark.parametrize(
-    ("loader", "by_url", "settings"),
+    ("loader", "url_query", "settings"),
     [
-        (POSTGRES, False, {"ssl_enable": True, "ssl_mode": "require"}),
-        (POSTGRES, True, {"ssl_mode": "require"}),
-        (ARROW_LOADER, True, {"ssl_enable": True}),
+        (POSTGRES, None, {"ssl_enable": True, "ssl_mode": "require"}),
+        (POSTGRES, "", {"ssl_mode": "require"}),
+        (POSTGRES, "", {"ssl_enable": True}),
+        (POSTGRES, "?sslmode=prefer", {"ssl_enable": True}),
+        (ARROW_LOADER, "", {"ssl_enable": True}),
     ],
     ids=str,
 )
-def test_loader_refuses_a_server_with_no_tls(project, postgres, loader, by_url, settings):
-    project.configure(
-        POSTGRES, **settings, **{"sqlalchemy_url": url_of(postgres)} if by_url else {}
-    )
+def test_loader_refuses_a_server_with_no_tls(project, postgres, loader, url_query, settings):
+    project.configure(POSTGRES, **settings)
+    if url_query is not None:
+        project.configure(POSTGRES, sqlalchemy_url=url_of(postgres) + url_query)
 
     loaded = load_a_row(project, loader)
 
     assert loaded.exit_code == 1
     assert NO_TLS in loaded.stderr
+
+
+def test_loader_with_a_url_verifies_the_server(project, tls_server):
+    server, certificate = tls_server
+    database = server.create_another()
+    url = url_of(database, USER, PASSWORD)
+    project.configure(POSTGRES, sqlalchemy_url=url, ssl_enable=True)
+    assert "root certificate file" in load_a_row(project, POSTGRES).stderr
+
+    project.configure(POSTGRES, ssl_certificate_authority=str(certificate))
+    load_a_row(project, POSTGRES).ok()
+
+    assert [row["id"] for row in database.rows("copy", "things")] == [1]
 
 
 def test_loader_does_not_go_around_a_tunnel_that_is_down(project, postgres):
