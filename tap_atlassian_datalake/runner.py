@@ -30,6 +30,7 @@ from tap_atlassian_datalake.singer.json_schema import nullable_outside
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.records import RecordSink
 from tap_atlassian_datalake.singer.state import StateWriter
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.events import Event
 from tap_atlassian_datalake.sync.extract import extract
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
@@ -41,7 +42,6 @@ from tap_atlassian_datalake.sync.prepare import (
     open_tracker,
     prepare,
 )
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
@@ -57,7 +57,7 @@ _LISTING_AHEAD_BYTES = 1024 * 1024
 class Runner:
     """Runs a sync, for the command line and for the SDK's methods alike."""
 
-    source: Source
+    context: RunContext
     output: Output
     state: StateWriter
     batches: BatchSettings | None
@@ -68,14 +68,14 @@ class Runner:
     def sampling(self, rows: int | None) -> "Runner":
         """Give a runner for a test run, which removes nothing and leaves the ledger alone."""
         settings = replace(
-            self.source.settings,
+            self.context.settings,
             ledger_path=None,
             worker=Worker(),
             max_removal_percent=None,
             check_copy=False,
         )
-        source = replace(self.source, settings=settings) if rows else self.source
-        return replace(self, source=source, sample=rows)
+        context = replace(self.context, settings=settings) if rows else self.context
+        return replace(self, context=context, sample=rows)
 
     def run(self, jobs: Sequence[Job]) -> list[TableError]:
         """Sync each job, and give the errors of those that failed."""
@@ -84,14 +84,14 @@ class Runner:
             # A run with no STATE would leave an empty state file behind a plain pipe.
             self.state.write()
         stats = self.log.follow(jobs)
-        logged = self.source.settings.run_log and not self.sample
+        logged = self.context.settings.run_log and not self.sample
         try:
             with self.log.sending(self.output, self.state) if logged else nullcontext():
                 self._sync_in_turn(jobs, stats)
         except (Stopped, KeyboardInterrupt):
-            log_summary(stats, self.source.started_at)
+            log_summary(stats, self.context.started_at)
             raise
-        log_summary(stats, self.source.started_at)
+        log_summary(stats, self.context.started_at)
         return [table.error for table in stats.values() if table.error]
 
     def write_schemas(self, job: TableJob) -> None:
@@ -99,20 +99,20 @@ class Runner:
         cursor = [job.spec.cursor] if job.spec.cursor else None
         for stream in job.spec.maps:
             schema = batch_schema(stream.schema) if self._batches_for(stream) else stream.schema
-            if uses_ledger(job.spec, self.source.settings):
+            if uses_ledger(job.spec, self.context.settings):
                 schema = nullable_outside(stream.key, schema)
             self.output.write_message(SchemaMessage(stream.alias, schema, list(stream.key), cursor))
 
     def _sync_in_turn(self, jobs: Sequence[Job], stats: dict[str, Stats]) -> None:
         self._check_workspaces([job for job in jobs if isinstance(job, TableJob)])
         # The copy is checked before any SCHEMA, on which a loader creates what is missing.
-        with closing(CopyCheck(self.source, jobs)) as check:
+        with closing(CopyCheck(self.context, jobs)) as check:
             decisions = [
                 self._decide(job, check) if isinstance(job, TableJob) else job for job in jobs
             ]
         if not self.sample:
             self._write_opening_state([d for d in decisions if isinstance(d, Decision)])
-        parallel = self.source.settings.max_parallel_api_calls
+        parallel = self.context.settings.max_parallel_api_calls
         try:
             with ReadAhead(_prepare_early, decisions, parallel) as ahead:
                 for job, (decision, early) in zip(jobs, ahead, strict=True):
@@ -128,20 +128,20 @@ class Runner:
         """Decide how a table is read, and again if the copy turns out to have lost something."""
         try:
             with working_on(job.name):
-                tracker = open_tracker(self.source, job)
+                tracker = open_tracker(self.context, job)
         except TableError as error:
             return FailedTable(job.name, job.saved, error)
         with working_on(job.name), closing(tracker):
-            decision = decide_and_begin(self.source, job, tracker)
+            decision = decide_and_begin(self.context, job, tracker)
             try:
                 damage = self._check_copy(decision, check)
             except DamagedLedgerError as error:
                 tracker.discard(error)
-                return decide_and_begin(self.source, job, tracker)
-            return decide_and_begin(self.source, job, tracker, damage) if damage else decision
+                return decide_and_begin(self.context, job, tracker)
+            return decide_and_begin(self.context, job, tracker, damage) if damage else decision
 
     def _check_copy(self, decision: Decision, check: CopyCheck) -> Damage | None:
-        if not (self.source.settings.check_copy and (damage := check.find_damage(decision))):
+        if not (self.context.settings.check_copy and (damage := check.find_damage(decision))):
             return None
         name, stats = decision.job.name, Stats()
         logger.warning(
@@ -214,11 +214,13 @@ class Runner:
     def _check_workspaces(self, jobs: Sequence[TableJob]) -> None:
         if any(job.spec.roles.workspace for job in jobs):
             # A job that takes only some tables may name a site that is in the others.
-            others = (table for _, table in discover(self.source, shared_tables(self.source), None))
+            others = (
+                table for _, table in discover(self.context, shared_tables(self.context), None)
+            )
             names = {job.name for job in jobs}
             rest = (t for t in others if isinstance(t, StreamSpec) and t.name not in names)
             tables = chain((job.spec for job in jobs), rest)
-            require_real_workspaces(self.source, (job.saved for job in jobs), tables)
+            require_real_workspaces(self.context, (job.saved for job in jobs), tables)
 
 
 def _prepare_early(decision: Decision | FailedTable) -> PreparedRead | None:

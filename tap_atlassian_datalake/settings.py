@@ -23,7 +23,9 @@ logger = logging.getLogger(__name__)
 _MAY_OVERWRITE = ("overwrite", "unknown")
 _SOURCES = ("profile_path", "profile", "demo")
 # Errors never show these settings' values, which may hold a pasted profile, a password or a key.
-_NEVER_QUOTED = {*_SOURCES, "copy_url", "batch_config", "stream_map_config"}
+_NEVER_QUOTED = {*_SOURCES, "copy_url", "ledger_path", "batch_config", "stream_map_config"}
+# These keep data back, so a misspelt name for one must stop the run.
+WITHHOLDING = ("masks", "stream_maps", "workspace_ids", "shares", "schemas")
 _LONGEST_SPAN = timedelta(days=3_000_000)
 
 
@@ -138,6 +140,12 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "workspace_ids": _string_list_setting(
         "Workspace IDs", "Keep only these sites, in tables that have `workspace_id`."
     ),
+    "masks": _setting(
+        "object",
+        "Masks",
+        "What to do to the columns that each `table.column` pattern matches: `sha256`, "
+        "`redact_emails`, `erase` or `quote_formulas`.",
+    ),
     "emit_activate_version_messages": _setting(
         "boolean",
         "Emit ACTIVATE_VERSION messages",
@@ -162,7 +170,10 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "ledger_path": _setting(
         "string",
         "Ledger path",
-        "Folder or S3 URL in which to remember the keys sent, so that only changes are sent.",
+        "Where to remember the keys sent: a folder, or an `s3://`, `gs://`, `az://` or "
+        "`postgresql://` URL. `postgresql://` alone is the copy's database.",
+        secret=True,
+        writeOnly=True,
     ),
     "ledger_ignores": _setting(
         "array",
@@ -437,7 +448,7 @@ def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict
     checked = {}
     for name, value in config.items():
         if name not in declared:
-            _warn_of_unknown(name, list(declared))
+            _report_unknown(name, list(declared))
         elif name != "profile" and "shareCredentialsVersion" in str(value):
             raise SettingsError(f"`{name}` holds a profile's content. Move it to `profile`.")
         elif not _is_unset(value := _coerce(value, declared[name]["type"])):
@@ -463,8 +474,13 @@ def _without_null_subschemas(schema: Any) -> Any:
     }
 
 
-def _warn_of_unknown(name: str, declared: list[str]) -> None:
-    guesses = difflib.get_close_matches(name, declared, n=1)
+def _report_unknown(name: str, declared: list[str]) -> None:
+    guesses = difflib.get_close_matches(name.lower(), declared, n=1)
+    if guesses and guesses[0] in WITHHOLDING:
+        raise SettingsError(
+            f"{quoted(name)} is no setting, so what it should keep back would be sent. "
+            f"Write `{guesses[0]}`, or remove it."
+        )
     advice = f" Did you mean `{guesses[0]}`?" if guesses else ""
     logger.warning("Ignoring the unknown setting %s.%s", quoted(name), advice)
 

@@ -51,8 +51,8 @@ from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.schema_changes import checked_keys, checked_schema
 from tap_atlassian_datalake.singer.state import StateWriter
 from tap_atlassian_datalake.singer.stream import RunStream, TableStream
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.state_format import read_bookmarks
 
@@ -135,24 +135,24 @@ class TapAtlassianDatalake(Tap):
         return parse_profile(server.profile, "the sample share's profile")
 
     @cached_property
-    def source(self) -> Source:
+    def context(self) -> RunContext:
         """The run's connection to the share."""
         started_at, settings, profile = self.clock(), self.settings, self.profile
         profile.require_unexpired(started_at)
         settings.warn_of_risky_values(started_at)
         client = SharingClient(profile, settings, stats_column=atlassian.CURSOR)
         self._resources.callback(client.transport.close)
-        return Source(client, settings, started_at)
+        return RunContext(client, settings, started_at)
 
     @cached_property
     def shared(self) -> dict[str, TableName]:
         """Every table of the share, by its stream's name."""
-        return shared_tables(self.source)
+        return shared_tables(self.context)
 
     @cached_property
     def tables(self) -> dict[str, StreamSpec | TableError]:
         """Each shared table as the share describes it, or each that the catalog selects."""
-        return dict(discover(self.source, self.shared, self.input_catalog))
+        return dict(discover(self.context, self.shared, self.input_catalog))
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -172,7 +172,7 @@ class TapAtlassianDatalake(Tap):
         state = StateWriter(self.output, cast("dict[str, Any]", self.state), self._bookmarks)
         batches = self.config.get("batch_config")
         batches = batches and BatchSettings.from_config(batches)
-        return Runner(self.source, self.output, state, batches, self.run_log)
+        return Runner(self.context, self.output, state, batches, self.run_log)
 
     def discover_streams(self) -> list[Stream]:
         """Give one stream for each table, and the run log."""
@@ -263,22 +263,22 @@ class TapAtlassianDatalake(Tap):
     def _report(self, name: str, flags: Mapping[str, Any]) -> Report:  # noqa: PLR0911
         if name == "check":
             _ = self.settings  # A bad setting must not pass for bad credentials.
-            return check(lambda: self.profile, lambda: (self.jobs, self.source), self.clock())
+            return check(lambda: self.profile, lambda: (self.jobs, self.context), self.clock())
         if name == "dashboard":
             # Imported here, since it loads polars.
             from tap_atlassian_datalake.analytics.dashboard.report import dashboard
 
             return dashboard(self.settings, flags["dashboard"], self.clock().date())
         if name == "describe":
-            return describe(self.tables, self.source)
+            return describe(self.tables, self.context)
         unselected = sorted(self.shared.keys() - self.tables.keys())
         if name == "verify":
-            return verify(self.jobs, unselected, self.source, repair=flags["repair"])
+            return verify(self.jobs, unselected, self.context, repair=flags["repair"])
         if name == "dbt":
             return dbt(self.jobs, unselected, self.settings, flags["dbt"])
         if name == "views":
             return views(self.jobs, self.settings)
-        return (plan if name == "plan" else audit)(self.jobs, self.source)
+        return (plan if name == "plan" else audit)(self.jobs, self.context)
 
     def _sync(self, names: Collection[str], sample: int | None = None) -> None:
         jobs = [job for job in self.jobs if job.name in names]

@@ -13,7 +13,7 @@ import tap_atlassian_datalake
 
 PACKAGE = "tap_atlassian_datalake"
 ROOT = Path(tap_atlassian_datalake.__file__).parent
-BASE = {"__init__", "errors", "parsing", "permissions", "settings", "atlassian"}
+BASE = {"__init__", "errors", "parsing", "permissions", "postgres", "settings", "atlassian"}
 LAYERS = [
     "base",
     "sharing",

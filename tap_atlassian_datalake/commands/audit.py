@@ -16,10 +16,11 @@ from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.progress import showing_progress
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.duplicates import ROW_VERSION_BYTES, RowVersions
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.rows import RowRules
-from tap_atlassian_datalake.sync.scan import Source, TableScan, rescan_if_moved
+from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
 from tap_atlassian_datalake.sync.stats import Stats
 
 # `RowVersions` keeps a file number with each row. Here it says what kind of row that is.
@@ -44,10 +45,10 @@ class AuditRow(Row):
     count_sql: str | None = None
 
 
-def audit(jobs: Sequence[Job], source: Source) -> Report:
+def audit(jobs: Sequence[Job], context: RunContext) -> Report:
     """Count every row of each stream, whatever state and `start_date` say."""
-    require_temporary_disk(jobs, source, lambda spec: ROW_VERSION_BYTES if spec.key else 0)
-    unbounded = replace(source, settings=replace(source.settings, start_date=None))
+    require_temporary_disk(jobs, context, lambda spec: ROW_VERSION_BYTES if spec.key else 0)
+    unbounded = replace(context, settings=replace(context.settings, start_date=None))
     rows = describe_streams(jobs, AuditRow, partial(_fill, unbounded))
     queries = [layout.printable(row.count_sql) for row in rows if row.count_sql]
     text = layout.sections(
@@ -59,13 +60,13 @@ def audit(jobs: Sequence[Job], source: Source) -> Report:
     return Report(rows, text)
 
 
-def _fill(source: Source, job: TableJob, row: AuditRow) -> None:
+def _fill(context: RunContext, job: TableJob, row: AuditRow) -> None:
     row.key = job.spec.key
-    counted = rescan_if_moved(source, job.spec, _count)
+    counted = rescan_if_moved(context, job.spec, _count)
     for count in fields(row):
         if count.type == int | None:
             setattr(row, count.name, counted.counts[count.name])
-    row.newest_stamp, row.count_sql = counted.newest_stamp, count_sql(job, source.settings)
+    row.newest_stamp, row.count_sql = counted.newest_stamp, count_sql(job, context.settings)
     problems = []
     if row.tied_keys:
         problems.append(f"rows of the same row version share {row.tied_keys:,} of its values")

@@ -14,8 +14,8 @@ from tap_atlassian_datalake.sharing.profile import Profile
 from tap_atlassian_datalake.sharing.storage import Storage
 from tap_atlassian_datalake.sharing.transport import host_of
 from tap_atlassian_datalake.singer.catalog import FULL_TABLE, INCREMENTAL
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.scan import Source
 
 _PARQUET_MAGIC = b"PAR1"
 _LABEL_WIDTH = len("Credentials  ")
@@ -57,7 +57,7 @@ class _HostStep(_Step):
 
 def check(
     load_profile: Callable[[], Profile],
-    connect: Callable[[], tuple[Sequence[Job], Source]],
+    connect: Callable[[], tuple[Sequence[Job], RunContext]],
     now: datetime,
 ) -> Report:
     """Take the first steps of a run one at a time, so that a failure shows which one it is."""
@@ -82,7 +82,7 @@ class _Findings:
     def gather(
         self,
         load_profile: Callable[[], Profile],
-        connect: Callable[[], tuple[Sequence[Job], Source]],
+        connect: Callable[[], tuple[Sequence[Job], RunContext]],
     ) -> None:
         try:
             profile = load_profile()
@@ -92,15 +92,15 @@ class _Findings:
         self.credentials.kind, self.credentials.expires_at = profile.kind, profile.expires_at
         self.api.hosts = [host_of(profile.endpoint)]
         try:
-            jobs, source = connect()
+            jobs, context = connect()
             self.credentials.ok = self.api.ok = True
             self.rows = describe_streams(
                 jobs,
                 CheckRow,
-                lambda job, row: self._fill(source.client, job, row),
-                source.settings.max_parallel_downloads,
+                lambda job, row: self._fill(context.client, job, row),
+                context.settings.max_parallel_downloads,
             )
-            self._read_storage(source.client)
+            self._read_storage(context.client)
         except CredentialsError as error:
             self.credentials.fail(error)
         except TableError as error:

@@ -20,8 +20,8 @@ from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sharing.storage import Storage
 from tap_atlassian_datalake.sync.bookmark import Bookmark
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import FailedTable, TableJob
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 _NO_MASKS = "No column looks personal. That is a guess, so read the lists above too."
@@ -58,7 +58,7 @@ class DescribeRow(Row):
     unsampled_text_columns: list[str] | None = None
 
 
-def describe(tables: Mapping[str, StreamSpec | TableError], source: Source) -> Report:
+def describe(tables: Mapping[str, StreamSpec | TableError], context: RunContext) -> Report:
     """Describe the tables, largest first."""
     jobs = [
         FailedTable(name, Bookmark(), spec)
@@ -67,8 +67,8 @@ def describe(tables: Mapping[str, StreamSpec | TableError], source: Source) -> R
         for name, spec in tables.items()
     ]
     masks: dict[str, dict[str, str]] = {}
-    parallel = source.settings.max_parallel_downloads
-    rows = describe_streams(jobs, DescribeRow, partial(_fill, source, masks), parallel)
+    parallel = context.settings.max_parallel_downloads
+    rows = describe_streams(jobs, DescribeRow, partial(_fill, context, masks), parallel)
     rows.sort(key=lambda row: (-(row.bytes or 0), row.stream))
     details = {"stream_maps": dict(sorted(masks.items()))}
     settings = yaml.safe_dump(details, sort_keys=False, width=1000).rstrip()
@@ -83,15 +83,15 @@ def describe(tables: Mapping[str, StreamSpec | TableError], source: Source) -> R
 
 
 def _fill(
-    source: Source, masks: dict[str, dict[str, str]], job: TableJob, row: DescribeRow
+    context: RunContext, masks: dict[str, dict[str, str]], job: TableJob, row: DescribeRow
 ) -> None:
     spec = job.spec
     row.table, row.comment = str(spec.table), spec.head.comment
-    listing = source.client.list_files(spec.table, None)
+    listing = context.client.list_files(spec.table, None)
     listing.head.require_readable()
     files = listing.files
     row.rows, row.bytes, row.files = total_rows(files), sum(f.size for f in files), len(files)
-    storage = Storage(source.client.transport, Links(source.client, listing, pinned=False))
+    storage = Storage(context.client.transport, Links(context.client, listing, pinned=False))
     texts = list(filter(_is_worth_sampling, spec.columns))
     sample = sample_columns(storage, files, texts)
     row.unsampled_text_columns = [field.name for field in texts if field.name not in sample]

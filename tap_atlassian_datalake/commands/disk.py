@@ -11,20 +11,20 @@ from tap_atlassian_datalake.errors import OutputError, TableError
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 logger = logging.getLogger(__name__)
 
 
 def require_temporary_disk(
-    jobs: Sequence[Job], source: Source, bytes_per_row: Callable[[StreamSpec], int]
+    jobs: Sequence[Job], context: RunContext, bytes_per_row: Callable[[StreamSpec], int]
 ) -> None:
     """Log what the largest table needs, as each frees its disk before the next begins."""
     specs = [job.spec for job in jobs if isinstance(job, TableJob)]
-    estimate = partial(_estimate, source, bytes_per_row)
-    with ReadAhead(estimate, specs, source.settings.max_parallel_downloads) as estimates:
+    estimate = partial(_estimate, context, bytes_per_row)
+    with ReadAhead(estimate, specs, context.settings.max_parallel_downloads) as estimates:
         needed, stream = max(
             ((size.result(), spec.name) for spec, size in estimates), default=(0, "")
         )
@@ -40,9 +40,11 @@ def require_temporary_disk(
         logger.info("The largest table: %s.", summary)
 
 
-def _estimate(source: Source, bytes_per_row: Callable[[StreamSpec], int], spec: StreamSpec) -> int:
+def _estimate(
+    context: RunContext, bytes_per_row: Callable[[StreamSpec], int], spec: StreamSpec
+) -> int:
     try:
-        files = source.client.list_files(spec.table, None).files
+        files = context.client.list_files(spec.table, None).files
     except TableError:
         # The report lists the table again when its turn comes, and gives the error then.
         return 0

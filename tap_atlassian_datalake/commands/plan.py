@@ -9,9 +9,9 @@ from functools import partial
 from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.sharing.protocol import total_rows
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.prepare import decide, open_tracker, prepare
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 _NO_STATE = (
@@ -39,19 +39,19 @@ class PlanRow(Row):
     bytes_seen: int | None = None
 
 
-def plan(jobs: Sequence[Job], source: Source) -> Report:
+def plan(jobs: Sequence[Job], context: RunContext) -> Report:
     """Plan each stream as a run would."""
-    parallel = source.settings.max_parallel_downloads
-    rows = describe_streams(jobs, PlanRow, partial(_fill, source), parallel)
+    parallel = context.settings.max_parallel_downloads
+    rows = describe_streams(jobs, PlanRow, partial(_fill, context), parallel)
     has_state = any(job.saved.scope or job.saved.cursor.value for job in jobs)
     advice = "" if has_state else layout.paragraph(_NO_STATE, indent=0)
     sections = _table(rows), _reasons(rows), _seen_files(rows), _ledgers(rows)
     return Report(rows, layout.sections(*sections, advice, failures(rows)))
 
 
-def _fill(source: Source, job: TableJob, row: PlanRow) -> None:
-    with closing(open_tracker(source, job)) as tracker:
-        scan = prepare(decide(source, job, tracker)).scan
+def _fill(context: RunContext, job: TableJob, row: PlanRow) -> None:
+    with closing(open_tracker(context, job)) as tracker:
+        scan = prepare(decide(context, job, tracker)).scan
         if scan.plan.has_ledger:
             with suppress(DamagedLedgerError):
                 row.ledger_rows = tracker.count_live_rows() if scan.plan.start.ledger else 0

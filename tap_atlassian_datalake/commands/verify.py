@@ -30,8 +30,9 @@ from tap_atlassian_datalake.reports.report import (
     not_selected,
 )
 from tap_atlassian_datalake.sharing.transport import host_of
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.scan import Source, TableScan, rescan_if_moved
+from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
 from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
 
@@ -62,14 +63,14 @@ class VerifyRow(Row):
 
 
 def verify(
-    jobs: Sequence[Job], unselected: Sequence[str], source: Source, *, repair: bool = False
+    jobs: Sequence[Job], unselected: Sequence[str], context: RunContext, *, repair: bool = False
 ) -> Report:
     """Compare each stream with its table in the copy."""
     if not jobs:
         raise SettingsError("no stream is selected, so nothing was compared. Check the selection.")
-    with closing(connect(source.settings)) as database:
-        require_temporary_disk(jobs, source, disk_bytes_per_row)
-        verifier = _Verifier(jobs, source, database, repair=repair)
+    with closing(connect(context.settings)) as database:
+        require_temporary_disk(jobs, context, disk_bytes_per_row)
+        verifier = _Verifier(jobs, context, database, repair=repair)
         streams = describe_streams(jobs, VerifyRow, verifier.fill)
     rows = [row for stream in streams for row in verifier.rows.get(stream.stream, [stream])]
     unrepaired = [
@@ -77,12 +78,12 @@ def verify(
     ]
     needs_reload = unrepaired and database.load_method != "overwrite"
     command = _reload_command(unrepaired) if needs_reload else None
-    server = _SAMPLE if source.settings.demo else host_of(source.client.profile.endpoint)
+    server = _SAMPLE if context.settings.demo else host_of(context.client.profile.endpoint)
     text = layout.sections(
         _table(rows),
         layout.paragraph(
             f"Compared the schema {database.schema} of {database.address} with the share "
-            f"({server}), as of {layout.moment(source.started_at)}."
+            f"({server}), as of {layout.moment(context.started_at)}."
         ),
         not_selected(unselected),
         _notes(rows),
@@ -103,21 +104,21 @@ class _Verifier:
     """Compares one stream at a time, and keeps each stream's report rows in `rows`."""
 
     def __init__(
-        self, jobs: Sequence[Job], source: Source, database: Database, *, repair: bool
+        self, jobs: Sequence[Job], context: RunContext, database: Database, *, repair: bool
     ) -> None:
-        self._source, self._database, self._repair = source, database, repair
+        self._context, self._database, self._repair = context, database, repair
         self._shared = tables_with_several_streams(database, jobs)
         self.rows: dict[str, list[VerifyRow]] = {}
 
     def fill(self, job: TableJob, _: VerifyRow) -> None:
         """Compare a stream's tables, and start again if the share changes under the read."""
         # Older rows may be in the copy, and only reading them tells them from extra ones.
-        source = replace(self._source, settings=replace(self._source.settings, start_date=None))
-        self.rows[job.name] = rescan_if_moved(source, job.spec, partial(self._compare, job))
+        context = replace(self._context, settings=replace(self._context.settings, start_date=None))
+        self.rows[job.name] = rescan_if_moved(context, job.spec, partial(self._compare, job))
 
     def _compare(self, job: TableJob, scan: TableScan) -> list[VerifyRow]:
-        spec, settings, stats = scan.spec, self._source.settings, Stats()
-        next_run = NextRun(self._source, replace(job, spec=spec))
+        spec, settings, stats = scan.spec, self._context.settings, Stats()
+        next_run = NextRun(self._context, replace(job, spec=spec))
         with closing(next_run), showing_progress(job.name, stats):
             ignored = settings.ledger_ignores if next_run.has_ledger else ()
             has_other_job = next_run.has_other_job and not settings.emit_activate_version_messages
@@ -143,13 +144,13 @@ class _Verifier:
             copy_only_columns=table.own_columns,
             ignored_columns=table.ignored_columns,
             delta_version=spec.head.version,
-            verified_at=self._source.started_at,
+            verified_at=self._context.started_at,
         )
         if table.stream.key:
             row.keys = {kind: _first_keys(keys) for kind, keys in comparison.keys_to_show().items()}
         if counts := _wrong_rows_text(row):
             row.error = f"the copy has {counts}. {self._remedy(row, comparison, next_run)}"
-        bounded = bool(spec.cursor and self._source.settings.start_date)
+        bounded = bool(spec.cursor and self._context.settings.start_date)
         row.notes = _caveats(row, comparison, next_run, has_start_date=bounded)
         return row
 

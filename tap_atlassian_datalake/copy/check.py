@@ -17,11 +17,12 @@ from tap_atlassian_datalake.copy.reading import compare, tables_with_several_str
 from tap_atlassian_datalake.copy.table import CopyTable
 from tap_atlassian_datalake.copy.url import connect
 from tap_atlassian_datalake.errors import SettingsError, TableError
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job
 from tap_atlassian_datalake.sync.plan import Damage
 from tap_atlassian_datalake.sync.prepare import Decision
 from tap_atlassian_datalake.sync.sample import Sample, row_digest
-from tap_atlassian_datalake.sync.scan import Source, TableScan, rescan_if_moved
+from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
 from tap_atlassian_datalake.sync.spec import MappedStream
 from tap_atlassian_datalake.sync.stats import Stats
 
@@ -34,8 +35,8 @@ _LONGEST_WAIT_SECONDS = 30
 class CopyCheck:
     """Checks the tables of one run over one connection, which it opens when first needed."""
 
-    def __init__(self, source: Source, jobs: Sequence[Job]) -> None:
-        self._source, self._jobs = source, jobs
+    def __init__(self, context: RunContext, jobs: Sequence[Job]) -> None:
+        self._context, self._jobs = context, jobs
 
     def close(self) -> None:
         """End the connection, if there is one."""
@@ -53,16 +54,16 @@ class CopyCheck:
 
     def repair(self, decision: Decision, damage: Damage, stats: Stats) -> Damage:
         """Mark the copy's wrong keys in the ledger, and give what the read must do about them."""
-        job, settings = decision.job, self._source.settings
+        job, settings = decision.job, self._context.settings
         # Restored rows have an older activation version, which activating the current one removes.
         if settings.emit_activate_version_messages and settings.tombstone_activation == "current":
             damage = replace(damage, needs_every_row=True)
         if not (damage.needs_comparison and decision.plan.has_ledger):
             return damage
         # Rows older than `start_date` are read too, or those in the copy would look extra.
-        source = replace(self._source, settings=replace(settings, start_date=None))
+        context = replace(self._context, settings=replace(settings, start_date=None))
         try:
-            count = rescan_if_moved(source, job.spec, lambda s: self._mark(decision, s, stats))
+            count = rescan_if_moved(context, job.spec, lambda s: self._mark(decision, s, stats))
         except (TableError, SettingsError) as error:
             logger.warning("%s: `check_copy` could not compare the copy: %s", job.name, error)
             return replace(damage, needs_every_row=True)
@@ -71,7 +72,7 @@ class CopyCheck:
 
     @cached_property
     def _database(self) -> Database | None:
-        settings = self._source.settings
+        settings = self._context.settings
         timeout = min(settings.request_timeout_seconds, _LONGEST_WAIT_SECONDS)
         try:
             return connect(replace(settings, request_timeout_seconds=timeout))
@@ -95,7 +96,7 @@ class CopyCheck:
         database, tracker, spec = self._database, decision.tracker, scan.spec
         if database is None:
             return 0
-        settings, count = self._source.settings, 0
+        settings, count = self._context.settings, 0
         # Activation removes the rows of any other job, so with it on there is none.
         has_other_job = not settings.emit_activate_version_messages and bool(
             scan.plan.scope.workspace_ids or spec.filters or tracker.has_other_job

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.bookmark import Bookmark
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.job import TableJob
 from tap_atlassian_datalake.sync.plan import LedgerStatus
 from tap_atlassian_datalake.sync.prepare import decide, open_tracker
-from tap_atlassian_datalake.sync.scan import Source
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Tracker
 
 logger = logging.getLogger(__name__)
@@ -29,16 +29,16 @@ class NextRun:
     `tracker` is that of a job with no workers, which can mark the keys of any worker.
     """
 
-    def __init__(self, source: Source, job: TableJob) -> None:
-        alone = _as_worker(source, Worker())
+    def __init__(self, context: RunContext, job: TableJob) -> None:
+        alone = _as_worker(context, Worker())
         self.tracker = open_tracker(alone, job)
         if (count := self.tracker.last_worker_count) == 1:
             self._reads = [_NextRead(alone, job, self.tracker)]
         else:
             # A state would be only one worker's, so the ledgers say how far each has come.
             stateless = replace(job, saved=Bookmark())
-            sources = (_as_worker(source, Worker(number, count)) for number in range(count))
-            self._reads = [_NextRead(s, stateless, open_tracker(s, stateless)) for s in sources]
+            contexts = (_as_worker(context, Worker(number, count)) for number in range(count))
+            self._reads = [_NextRead(s, stateless, open_tracker(s, stateless)) for s in contexts]
         self.has_ledger = self._reads[0].plan.has_ledger
         self.has_other_job = any(read.tracker.has_other_job for read in self._reads)
         self.is_known = any(read.is_known for read in self._reads)
@@ -83,14 +83,14 @@ class _NextRead:
     a difference in one of those is damage.
     """
 
-    def __init__(self, source: Source, job: TableJob, tracker: Tracker) -> None:
+    def __init__(self, context: RunContext, job: TableJob, tracker: Tracker) -> None:
         has_state = bool(job.saved.scope or job.saved.cursor.value)
         if stored := [] if has_state else tracker.stored_bookmarks():
             job = replace(job, saved=stored[0])
-            tracker = open_tracker(source, job)
+            tracker = open_tracker(context, job)
         # Whether anything says how far the copy has been loaded, and whether that is a guess.
         self.is_known, self.is_ambiguous = has_state or bool(stored), len(stored) > 1
-        decision = decide(source, job, tracker)
+        decision = decide(context, job, tracker)
         self.tracker, self.plan = tracker, decision.plan
         self._knows_keys = decision.ledger_status not in {LedgerStatus.NONE, LedgerStatus.MISSING}
         # With no ledger to say which keys were sent, only state's count shows an emptied copy.
@@ -121,8 +121,8 @@ class _NextRead:
         self._increment = None
 
 
-def _as_worker(source: Source, worker: Worker) -> Source:
-    return replace(source, settings=replace(source.settings, worker=worker))
+def _as_worker(context: RunContext, worker: Worker) -> RunContext:
+    return replace(context, settings=replace(context.settings, worker=worker))
 
 
 def stamped_from(bound: datetime | None, stamps: pa.Array) -> pa.Array:

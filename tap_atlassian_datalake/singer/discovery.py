@@ -11,19 +11,19 @@ from tap_atlassian_datalake.sharing.protocol import TableName, short_digest
 from tap_atlassian_datalake.sharing.read_ahead import ReadAhead
 from tap_atlassian_datalake.singer import run_stream
 from tap_atlassian_datalake.singer.catalog import REFRESH_CATALOG, discovered_spec, name_streams
-from tap_atlassian_datalake.sync.scan import Source
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 logger = logging.getLogger(__name__)
 
 
-def shared_tables(source: Source) -> dict[str, TableName]:
+def shared_tables(context: RunContext) -> dict[str, TableName]:
     """List the share's tables, by their streams' names."""
-    return name_streams(source.client.list_tables(), source.settings.stream_naming)
+    return name_streams(context.client.list_tables(), context.settings.stream_naming)
 
 
 def discover(
-    source: Source, tables: Mapping[str, TableName], catalog: Catalog | None
+    context: RunContext, tables: Mapping[str, TableName], catalog: Catalog | None
 ) -> Iterator[tuple[str, StreamSpec | TableError]]:
     """Describe every table, or with a catalog those that it selects. One may fail alone."""
     names = list(tables)
@@ -45,13 +45,13 @@ def discover(
                 f"leaves it out. Deselect it. {REFRESH_CATALOG}"
             )
         try:
-            spec = discovered_spec(name, tables[name], source.client.read_head(tables[name]))
+            spec = discovered_spec(name, tables[name], context.client.read_head(tables[name]))
         except TableError as error:
             return error
         # The sample's server takes another port on each run.
-        server = "demo" if source.settings.demo else source.client.profile.endpoint
+        server = "demo" if context.settings.demo else context.client.profile.endpoint
         return replace(spec, address=short_digest(f"{server}#{spec.table}".lower()))
 
-    with ReadAhead(describe, names, source.settings.max_parallel_api_calls) as described:
+    with ReadAhead(describe, names, context.settings.max_parallel_api_calls) as described:
         for name, description in described:
             yield name, description.result()

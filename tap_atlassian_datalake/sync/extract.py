@@ -25,7 +25,7 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
     Another pass is needed if the table moves under the read, if the ledger turns out to be
     damaged, or if the read ends with keys still in doubt, which only a whole read can find.
     """
-    source, tracker = prepared.scan.source, prepared.tracker
+    context, tracker = prepared.scan.context, prepared.tracker
     failed_passes = 0
     with closing(DuplicateCheck(tracker)) as duplicates, closing(tracker):
         while True:
@@ -39,7 +39,7 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
                 # A read that must start again has gained nothing from the files that it sent.
                 resumes = spec.cursor and not spec.appends and isinstance(error, SnapshotMovedError)
                 failed_passes = 1 if resumes and progressed else failed_passes + 1
-                _wait_to_retry(error, failed_passes, source.settings.max_retries)
+                _wait_to_retry(error, failed_passes, context.settings.max_retries)
                 if isinstance(error, DamagedLedgerError):
                     tracker.discard(error)
                 else:
@@ -53,19 +53,19 @@ def extract(prepared: PreparedRead, stats: Stats) -> Generator[Event, None, None
                 has_begun, finished_version = True, spec.head.version
             saved = read.checkpoint().bookmark() if has_begun else prepared.job.saved
             job = replace(prepared.job, saved=saved)
-            prepared = prepare(decide_and_begin(source, job, tracker))
-            if source.settings.sends_each_key_once and stats.rows:
+            prepared = prepare(decide_and_begin(context, job, tracker))
+            if context.settings.sends_each_key_once and stats.rows:
                 _require_same_snapshot(finished_version, prepared.scan.spec.head.version)
 
 
 def _needs_whole_read(finished: PreparedRead) -> bool:
     """Tell whether a pass that has ended must be followed by a whole read, in the same run."""
-    plan, source = finished.scan.plan, finished.scan.source
+    plan, context = finished.scan.plan, finished.scan.context
     # The files that an earlier run delivered may since have become the newest for some key.
     began_at = plan.start.unfinished.started_at if plan.start.unfinished else None
-    is_stale = plan.has_ledger and plan.mode is Mode.RESUMED and began_at != source.started_at
+    is_stale = plan.has_ledger and plan.mode is Mode.RESUMED and began_at != context.started_at
     is_in_doubt = finished.tracker.status is LedgerStatus.HAS_KEYS_IN_DOUBT
-    return is_in_doubt or (is_stale and source.settings.always_reads_whole)
+    return is_in_doubt or (is_stale and context.settings.always_reads_whole)
 
 
 def _require_same_snapshot(finished_version: int | None, next_version: int | None) -> None:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import EARLIEST
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import TableJob
 from tap_atlassian_datalake.sync.ledger import LedgerTracker
 from tap_atlassian_datalake.sync.plan import Damage, LedgerStatus, Plan, plan_read, uses_ledger
-from tap_atlassian_datalake.sync.scan import Source, TableScan, list_files, open_scan
+from tap_atlassian_datalake.sync.scan import TableScan, list_files, open_scan
 from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, NoLedger, Tracker
 
@@ -24,7 +25,7 @@ logger = logging.getLogger(__name__)
 class Decision:
     """The plan for a table's next read, with everything that it was made from."""
 
-    source: Source
+    context: RunContext
     job: TableJob
     tracker: Tracker
     ledger_status: LedgerStatus
@@ -33,12 +34,12 @@ class Decision:
 
     def after_move(self, spec: StreamSpec) -> "Decision":
         """Plan again for a newer snapshot of the table."""
-        source, job = self.source, replace(self.job, spec=spec)
+        context, job = self.context, replace(self.job, spec=spec)
         plan = plan_read(
             job.saved,
             spec,
-            source.settings,
-            source.started_at,
+            context.settings,
+            context.started_at,
             self.ledger_status,
             damage=self.damage,
         )
@@ -54,11 +55,11 @@ class PreparedRead:
     tracker: Tracker
 
 
-def open_tracker(source: Source, job: TableJob) -> Tracker:
+def open_tracker(context: RunContext, job: TableJob) -> Tracker:
     """Give the tracker for a job. This reads the ledger's folder, and writes nothing."""
-    settings = source.settings
+    settings = context.settings
     if uses_ledger(job.spec, settings):
-        return LedgerTracker(source, job)
+        return LedgerTracker(context, job)
     if not settings.worker.is_alone:
         raise TableError(
             "workers cannot share it, as it has no key of plain columns. Set `key_properties` in "
@@ -76,37 +77,39 @@ def open_tracker(source: Source, job: TableJob) -> Tracker:
 
 
 def decide(
-    source: Source, job: TableJob, tracker: Tracker, damage: Damage | None = None
+    context: RunContext, job: TableJob, tracker: Tracker, damage: Damage | None = None
 ) -> Decision:
     """Plan a job's next read from its state and its ledger's status. This writes nothing."""
     status = tracker.status
-    plan = plan_read(job.saved, job.spec, source.settings, source.started_at, status, damage=damage)
-    return Decision(source, job, tracker, status, damage, plan)
+    plan = plan_read(
+        job.saved, job.spec, context.settings, context.started_at, status, damage=damage
+    )
+    return Decision(context, job, tracker, status, damage, plan)
 
 
 def decide_and_begin(
-    source: Source, job: TableJob, tracker: Tracker, damage: Damage | None = None
+    context: RunContext, job: TableJob, tracker: Tracker, damage: Damage | None = None
 ) -> Decision:
     """Decide for a sync, and have the tracker begin. A damaged ledger is replaced by a new one."""
     try:
-        decision = decide(source, job, tracker, damage)
+        decision = decide(context, job, tracker, damage)
         tracker.begin(decision.plan)
     except DamagedLedgerError as error:
         tracker.discard(error)
-        decision = decide(source, job, tracker, damage)
+        decision = decide(context, job, tracker, damage)
         tracker.begin(decision.plan)
     return decision
 
 
 def prepare(decision: Decision, *, most_bytes: int | None = None) -> PreparedRead:
     """List the files of a decided read. `most_bytes` limits the size of the list."""
-    source, tracker = decision.source, decision.tracker
+    context, tracker = decision.context, decision.tracker
     while True:
         listed_from = decision.plan.lower_bound or EARLIEST
-        spec, listing = list_files(source, decision.job.spec, decision.plan.hint, most_bytes)
+        spec, listing = list_files(context, decision.job.spec, decision.plan.hint, most_bytes)
         if spec != decision.job.spec:
             decision = decision.after_move(spec)
         # The new plan may reach further back than the list does, as for a recreated table.
         if (decision.plan.lower_bound or EARLIEST) >= listed_from:
-            scan = open_scan(source, spec, decision.plan, listing)
+            scan = open_scan(context, spec, decision.plan, listing)
             return PreparedRead(decision.job, tracker.skip_seen_files(scan), tracker)

@@ -48,7 +48,7 @@ class Read:
             self._scan = replace(self._scan, files=self._scan.files.reading_again(overwritten))
             self._delivered = [file.digest for file in self._scan.files.delivered]
         self._log_plan()
-        settings = self._scan.source.settings
+        settings = self._scan.context.settings
         # These must know every file before the first row. Otherwise the check waits for the rows,
         # which spares it a pass over their keys.
         if settings.sends_each_key_once or settings.max_removal_percent is not None:
@@ -171,12 +171,14 @@ class Read:
         if not batch.num_rows:
             return
         scan, rows = self._scan, self._scan.rules.outgoing(batch)
-        if scan.source.settings.target_overwrites:
+        if scan.context.settings.target_overwrites:
             rows = rows.filter(rows[DELETED_AT].is_null())
         for stream in scan.spec.maps:
             deleted_at = scan.filtered_at(stream) if scan.plan.has_ledger else None
             mapped = stream.apply(rows, filtered_as_deleted=deleted_at)
-            yield AliasRows(stream.alias, own_rows(scan.source.settings.worker, mapped, stream.key))
+            yield AliasRows(
+                stream.alias, own_rows(scan.context.settings.worker, mapped, stream.key)
+            )
 
     def _send(self, batches: Iterable[AliasRows]) -> Iterator[Event]:
         """Yield the rows as events, and then put the ledger's new position in the bookmark."""
@@ -196,11 +198,11 @@ class Read:
 
     def _finish(self) -> Iterator[Event]:
         scan, stats = self._scan, self._stats
-        name, source = scan.spec.name, scan.source
+        name, context = scan.spec.name, scan.context
         files = (*scan.files.delivered, *scan.files.to_read, *scan.files.seen)
         self._bookmark = advance.after_rows(self._bookmark, live_rows=self._skipped_live_rows)
         done, version = advance.finish_read(
-            self.checkpoint().bookmark(), files, source.settings, source.started_at
+            self.checkpoint().bookmark(), files, context.settings, context.started_at
         )
         self._tracker.finish(
             done, self._duplicates.files_with_repeats, was_whole=stats.mode == Mode.WHOLE

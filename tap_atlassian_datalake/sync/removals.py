@@ -22,7 +22,7 @@ def require_few_removals(scan: TableScan, tracker: Tracker) -> None:
 
     This reads the key columns first, because a tombstone erases its row as soon as it is sent.
     """
-    limit = scan.source.settings.max_removal_percent
+    limit = scan.context.settings.max_removal_percent
     if limit is None or not scan.plan.start.unfinished:
         return
     removed, live_before = tracker.count_removals(scan) or _estimate_before_read(scan)

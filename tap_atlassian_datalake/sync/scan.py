@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from tap_atlassian_datalake.delta.reader import NextFile, Projection, read_files
 from tap_atlassian_datalake.errors import SnapshotMovedError, TableError
-from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.sharing.client import Listing, SharingClient
+from tap_atlassian_datalake.sharing.client import Listing
 from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
 from tap_atlassian_datalake.sharing.storage import Storage
 from tap_atlassian_datalake.sync.bookmark import Bookmark
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.files import FileChoice, choose_files
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read
 from tap_atlassian_datalake.sync.rows import Admitted, RowRules
@@ -37,19 +37,10 @@ class AliasRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    """The client, settings and start time that all the reads of one run share."""
-
-    client: SharingClient
-    settings: Settings
-    started_at: datetime
-
-
-@dataclass(frozen=True)
 class TableScan:
     """A plan and the files that it reads, ready to download."""
 
-    source: Source
+    context: RunContext
     spec: StreamSpec
     plan: Plan
     files: FileChoice
@@ -62,7 +53,7 @@ class TableScan:
         self, files: Sequence[SharedFile], *also: str | None, keys_only: bool = False
     ) -> Iterator[tuple[SharedFile, Iterator[Admitted]]]:
         """Yield each file with the rows that the plan admits, the same rows on every call."""
-        spec, parallel = self.spec, self.source.settings.max_parallel_downloads
+        spec, parallel = self.spec, self.context.settings.max_parallel_downloads
         content = () if keys_only else (column.name for column in spec.selected)
         # A table with no key and no metadata still needs a column by which to count its rows.
         columns = spec.fields(*self.rules.needed_columns, *also, *content) or spec.selected[:1]
@@ -92,7 +83,7 @@ class TableScan:
 
     def keys_in(self, batch: pa.RecordBatch) -> Iterator[AliasRows]:
         """Yield by alias this worker's keys in the target. A filtered row counts as a tombstone."""
-        rows, worker = self.rules.outgoing(batch), self.source.settings.worker
+        rows, worker = self.rules.outgoing(batch), self.context.settings.worker
         for stream in self.spec.maps if rows.num_rows else ():
             keys = stream.keys(rows, filtered_as_deleted=self.filtered_at(stream))
             yield AliasRows(stream.alias, own_rows(worker, keys, stream.key))
@@ -103,7 +94,7 @@ class TableScan:
         It does not where a map may give several rows one key, because the tombstone of a refused
         row could then delete a row that passes.
         """
-        return self.source.started_at if stream.key and not stream.may_merge_rows else None
+        return self.context.started_at if stream.key and not stream.may_merge_rows else None
 
     def close(self) -> None:
         """End the downloads that are still running."""
@@ -111,10 +102,10 @@ class TableScan:
 
 
 def list_files(
-    source: Source, spec: StreamSpec, hint: str | None, most_bytes: int | None = None
+    context: RunContext, spec: StreamSpec, hint: str | None, most_bytes: int | None = None
 ) -> tuple[StreamSpec, Listing]:
     """List the files of a table's newest snapshot, and give the spec as of that snapshot."""
-    listing = source.client.list_files(spec.table, hint, most_bytes=most_bytes)
+    listing = context.client.list_files(spec.table, hint, most_bytes=most_bytes)
     listing.head.require_readable()
     spec = spec.at(listing.head)
     if spec.cursor is None:
@@ -122,28 +113,28 @@ def list_files(
     return spec, listing
 
 
-def open_scan(source: Source, spec: StreamSpec, plan: Plan, listing: Listing) -> TableScan:
+def open_scan(context: RunContext, spec: StreamSpec, plan: Plan, listing: Listing) -> TableScan:
     """Choose among the listed files, and get ready to download them."""
-    links = Links(source.client, listing, pinned=spec.cursor is None)
+    links = Links(context.client, listing, pinned=spec.cursor is None)
     return TableScan(
-        source,
+        context,
         spec,
         plan,
         choose_files(plan, spec, listing.files),
-        RowRules(spec, plan.lower_bound, plan.scope.workspace_ids, source.started_at),
-        Storage(source.client.transport, links),
+        RowRules(spec, plan.lower_bound, plan.scope.workspace_ids, context.started_at),
+        Storage(context.client.transport, links),
     )
 
 
-def rescan_if_moved(source: Source, spec: StreamSpec, consume: Callable[[TableScan], T]) -> T:
+def rescan_if_moved(context: RunContext, spec: StreamSpec, consume: Callable[[TableScan], T]) -> T:
     """Give `consume` a scan of the whole table, and start again if the table moves under it."""
-    for _ in range(max(source.settings.max_retries, 1) + 1):
+    for _ in range(max(context.settings.max_retries, 1) + 1):
         try:
-            listed, listing = list_files(source, spec, None)
+            listed, listing = list_files(context, spec, None)
             plan = plan_read(
-                Bookmark(), listed, source.settings, source.started_at, LedgerStatus.NONE
+                Bookmark(), listed, context.settings, context.started_at, LedgerStatus.NONE
             )
-            with closing(open_scan(source, listed, plan, listing)) as scan:
+            with closing(open_scan(context, listed, plan, listing)) as scan:
                 return consume(scan)
         except SnapshotMovedError as error:  # noqa: PERF203
             logger.info("%s: %s Reading the newest snapshot.", spec.name, moved := error)

@@ -5,24 +5,27 @@ from dataclasses import replace
 
 from tap_atlassian_datalake.errors import RunError, SettingsError, TableError, quoted
 from tap_atlassian_datalake.sync.bookmark import Bookmark
-from tap_atlassian_datalake.sync.scan import Source, TableScan, rescan_if_moved
+from tap_atlassian_datalake.sync.context import RunContext
+from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 
 def require_real_workspaces(
-    source: Source, bookmarks: Iterable[Bookmark], tables: Iterable[StreamSpec]
+    context: RunContext, bookmarks: Iterable[Bookmark], tables: Iterable[StreamSpec]
 ) -> None:
     """Fail the run unless some table has a row for each id that no earlier run has found."""
-    unmatched, unread = set(source.settings.workspace_ids), ""
+    unmatched, unread = set(context.settings.workspace_ids), ""
     for saved in bookmarks:
         if saved.scope and saved.history.workspace_match:
             unmatched -= set(saved.scope.workspace_ids)
     with_sites = (spec for spec in tables if spec.roles.workspace)
     while unmatched and (spec := next(with_sites, None)):
-        settings = replace(source.settings, start_date=None, workspace_ids=tuple(sorted(unmatched)))
+        settings = replace(
+            context.settings, start_date=None, workspace_ids=tuple(sorted(unmatched))
+        )
         try:
             unmatched = rescan_if_moved(
-                replace(source, settings=settings), replace(spec, key=()), _unmatched
+                replace(context, settings=settings), replace(spec, key=()), _unmatched
             )
         except TableError as error:
             unread = f"{spec.name} could not be read: {error}"

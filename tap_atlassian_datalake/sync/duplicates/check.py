@@ -228,7 +228,7 @@ def _report(resolution: Resolution, scan: TableScan, candidates: Sequence[Shared
 
 
 def _refuse(problem: str, scan: TableScan, candidates: Sequence[SharedFile]) -> None:
-    if scan.source.settings.on_duplicate_key == "fail":
+    if scan.context.settings.on_duplicate_key == "fail":
         message = f"{problem}, or set `on_duplicate_key` to `warn`."
         raise DuplicateKeyError(message, {file.digest for file in candidates})
     logger.warning("%s: %s (`on_duplicate_key` is `warn`).", scan.spec.name, problem)

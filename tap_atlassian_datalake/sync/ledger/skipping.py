@@ -213,5 +213,5 @@ def _basis(scan: TableScan, encoder: EntryEncoder) -> str:
     scope = vars(scan.plan.scope) | {"columns": sorted(scan.plan.scope.columns)}
     # A new release may correct how a value is read, and `fail` must see what `warn` let through.
     release = metadata.version("tap-atlassian-datalake")
-    on_duplicate_key = scan.source.settings.on_duplicate_key
+    on_duplicate_key = scan.context.settings.on_duplicate_key
     return short_digest(scope, encoder.fingerprint_digest, release, on_duplicate_key)

@@ -16,6 +16,7 @@ from tap_atlassian_datalake.parsing import EPOCH
 from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.bookmark import Bookmark
+from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.job import TableJob
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints, sampling, stored_read
@@ -30,7 +31,7 @@ from tap_atlassian_datalake.sync.ledger.siblings import Siblings, abandoned, of_
 from tap_atlassian_datalake.sync.ledger.skipping import WholeRead
 from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan
 from tap_atlassian_datalake.sync.sample import Sample
-from tap_atlassian_datalake.sync.scan import AliasRows, Source, TableScan
+from tap_atlassian_datalake.sync.scan import AliasRows, TableScan
 from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, Removals, SkippedFiles, Tracker
 from tap_atlassian_datalake.sync.workers import owns
 
@@ -42,10 +43,10 @@ _MANY_REMOVALS = 1 / 4
 class LedgerTracker(Tracker):
     """Opens the ledgers that a job's state names, and sends only what differs from them."""
 
-    def __init__(self, source: Source, job: TableJob) -> None:
-        spec, settings = job.spec, source.settings
+    def __init__(self, context: RunContext, job: TableJob) -> None:
+        spec, settings = job.spec, context.settings
         self._stream, self._worker = spec.name, settings.worker
-        self._now = _milliseconds(source.started_at)
+        self._now = _milliseconds(context.started_at)
         self._encoders = {
             stream.alias: EntryEncoder(spec, stream, settings) for stream in spec.maps
         }
@@ -179,7 +180,7 @@ class LedgerTracker(Tracker):
         # A resumed read has not met the keys in the files that an earlier run delivered.
         self._note_keys(scan, scan.files.delivered)
         for alias, finder in self._open_finders().items():
-            for change in finder.deletes(scan.source.started_at):
+            for change in finder.deletes(scan.context.started_at):
                 yield from self._record(alias, change)
         yield from self.flush()
 
