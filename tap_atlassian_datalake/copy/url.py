@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
-from tap_atlassian_datalake.copy import libpq, loaders
+from tap_atlassian_datalake.copy import loaders
 from tap_atlassian_datalake.copy.database import Database
 from tap_atlassian_datalake.errors import SettingsError
 from tap_atlassian_datalake.settings import Settings
@@ -99,10 +99,12 @@ def _url(settings: Settings) -> str:
 
 
 def _libpq_parameters(url: str) -> dict[str, str]:
-    if not (url or libpq.has_loader_variables()):
+    from tap_atlassian_datalake import postgres
+
+    if not (url or postgres.has_loader_variables()):
         raise SettingsError(f"nothing says where the copy is. Set `copy_url` to {_FORMS}.")
     try:
-        return libpq.parameters(url)
+        return postgres.parameters(url)
     except ValueError:
         raise _malformed(f"write {_FORMS}") from None
 

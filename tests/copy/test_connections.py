@@ -33,6 +33,8 @@ def refused(share, url):
         "postgresql://user:s3cr%00@127.0.0.1:9/db",
         "postgresql://user:s3cr@[::1:9/db",
         "postgresql://127.0.0.1:9/db?password=a&s3cr",
+        "postgresql://127.0.0.1:9/db?password=a&s3cr=et",
+        "postgresql://user:s3cr%ff@127.0.0.1:9/db",
         "host=127.0.0.1 port=9 password=a s3cr",
         "duckdb://s3cr.duckdb",
         "snowflake://user:s3cr/et@account/db",

@@ -140,16 +140,6 @@ def test_any_connection_string_of_libpq_is_accepted(share, postgres, form):
     assert run.ok().json["copy"].endswith(f":{postgres.port}/{postgres.name}")
 
 
-def test_unknown_parameter_is_not_quoted_since_it_may_end_a_password(share, postgres):
-    share.add_table()
-    url = f"{url_of(postgres)}?password=a&s3cr=et"
-
-    run = run_tap_inline(share.config(copy_url=url), "--verify")
-
-    assert "not one of libpq's" in failure(run, "--verify")
-    assert "s3cr" not in run.stderr
-
-
 @pytest.mark.parametrize("address", ["variables", "sqlalchemy_url", "copy_url"])
 @pytest.mark.parametrize("setting", [{"ssl_enable": "true"}, {"ssl_mode": "require"}], ids=str)
 def test_loaders_tls_settings_refuse_a_server_with_no_tls(share, postgres, address, setting):

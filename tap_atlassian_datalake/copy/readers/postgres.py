@@ -2,15 +2,14 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pyarrow as pa
 from adbc_driver_postgresql import StatementOptions, dbapi
 
-from tap_atlassian_datalake.copy import libpq, loaders
+from tap_atlassian_datalake import postgres
+from tap_atlassian_datalake.copy import loaders
 from tap_atlassian_datalake.copy.database import Batches, Column, Database
 from tap_atlassian_datalake.copy.values import Kind
 from tap_atlassian_datalake.delta.batch_sizes import BATCH_BYTES
@@ -39,8 +38,6 @@ SET LOCAL TimeZone = 'UTC';
 SET LOCAL extra_float_digits = 3;
 """
 _DRIVER_WORDS = re.compile(r"^.*?\[libpq\]|\s*Query was:.*|\. SQLSTATE: .*", re.DOTALL)
-# The name may be the end of a password that holds a space or an ampersand.
-_UNKNOWN_PARAMETER = re.compile(r'invalid URI query parameter: ".*"')
 
 
 class Postgres(Database):
@@ -52,9 +49,7 @@ class Postgres(Database):
     def __init__(self, parameters: Mapping[str, str], schema: str, timeout_seconds: float) -> None:
         self.schema = schema
         self._begin = _BEGIN.format(lock_timeout_ms=math.ceil(timeout_seconds * 1000))
-        # Left alone, libpq waits for ever for a host that is silent, or that falls silent.
-        seconds = str(max(round(timeout_seconds), 1))
-        self._parameters = {"connect_timeout": seconds, "keepalives_idle": "60", **parameters}
+        self._parameters, self._timeout = parameters, timeout_seconds
         self._connection: dbapi.Connection | None = None
         try:
             with self._transaction() as cursor:
@@ -129,10 +124,8 @@ class Postgres(Database):
                 _run_script(self._connection, self._begin)
                 return self._connection
             self.close()
-        # libpq reads certificates only from files, and only while it connects.
-        with tempfile.TemporaryDirectory() as folder:
-            uri = libpq.uri(libpq.with_certificate_files(self._parameters, Path(folder)))
-            self._connection = dbapi.connect(uri, autocommit=True)
+        with postgres.conninfo(self._parameters, self._timeout) as conninfo:
+            self._connection = dbapi.connect(conninfo, autocommit=True)
         _run_script(self._connection, self._begin)
         return self._connection
 
@@ -154,5 +147,4 @@ def _reading() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    message = _DRIVER_WORDS.sub("", str(error)).strip()
-    return excerpt(_UNKNOWN_PARAMETER.sub("a parameter's name is not one of libpq's", message))
+    return excerpt(_DRIVER_WORDS.sub("", str(error)).strip())
