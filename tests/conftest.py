@@ -18,7 +18,7 @@ from tests.support.share import FaultServer
 pytest_plugins = ["tests.e2e.fixtures", "tests.emulators.fixtures"]
 
 ONCE = pytest.StashKey[OncePerRun]()
-# Fixtures that need a server, besides those whose names end in `_server`.
+# Fixtures that need a server, besides those whose names end in `_server` or `_store`.
 SERVER_FIXTURES = {"pipeline", "postgres_copy", "s3"}
 
 
@@ -78,7 +78,7 @@ def _needs_server(item):
     # Some tests are given the name of their database's fixture as a parameter.
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     names = [*item.fixturenames, *(value for value in parameters if isinstance(value, str))]
-    return any(name in SERVER_FIXTURES or name.endswith("_server") for name in names)
+    return any(name in SERVER_FIXTURES or name.endswith(("_server", "_store")) for name in names)
 
 
 def pytest_collection_finish():

@@ -1,21 +1,15 @@
-"""The folder that holds one stream's ledgers, on local disk or any fsspec file system."""
+"""The folder that holds one stream's ledgers, in whichever store `ledger_path` names."""
 
 import io
-import logging
 import os
-import posixpath
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import IO
 
-from fsspec import url_to_fs
-from fsspec.implementations.local import LocalFileSystem
-
-from tap_atlassian_datalake.errors import OutputError
+from tap_atlassian_datalake.errors import OutputError, SettingsError, excerpt
 from tap_atlassian_datalake.sharing.protocol import short_digest
+from tap_atlassian_datalake.sync.ledger.stores import open_store
 
 
 class Folder:
@@ -24,76 +18,38 @@ class Folder:
     A file appears whole or not at all, and never changes.
     """
 
-    def __init__(self, ledger_path: str, stream: str) -> None:
-        # These libraries' debug lines hold keys and signatures.
-        for library in ("botocore", "aiobotocore", "s3fs"):
-            logging.getLogger(library).setLevel(logging.WARNING)
-        with _reported("open"):
-            self._files, root = url_to_fs(ledger_path)
+    def __init__(self, ledger_path: str, stream: str, copy_url: str | None = None) -> None:
+        with _reported("open", unless=SettingsError):
+            self._store = open_store(ledger_path, copy_url)
         # A stream's name comes from the server, and must not steer the path.
-        name = re.sub(r"[^a-z0-9_]", "_", stream)[:100]
-        if name != stream:
-            name += f"-{short_digest(stream).encode().hex()}"
-        self._root = f"{root.rstrip('/')}/{name}"
-        self._is_local = isinstance(self._files, LocalFileSystem)
+        self._name = re.sub(r"[^a-z0-9_]", "_", stream)[:100]
+        if self._name != stream:
+            self._name += f"-{short_digest(stream).encode().hex()}"
 
     def list_files(self, is_wanted: Callable[[str], bool]) -> dict[str, list[str]]:
         """List the files of each ledger whose name is wanted."""
         with _reported("list"):
-            self._files.invalidate_cache()
-            # Not fsspec's `find`, which takes a folder that it cannot list for an empty one.
-            return {
-                ledger: self._list(f"{self._root}/{ledger}", "file")
-                for ledger in filter(is_wanted, self._list(self._root, "directory"))
-            }
+            ledgers = filter(is_wanted, self._store.folders(self._name))
+            return {ledger: self._store.files(f"{self._name}/{ledger}") for ledger in ledgers}
 
     @contextmanager
     def open(self, name: str) -> Iterator["_StoredFile"]:
-        """Open a file for reading. Parquet asks for exact ranges, so nothing is read ahead."""
+        """Open a file for reading."""
         with _reported("read", unless=FileNotFoundError):
-            file = self._files.open(f"{self._root}/{name}", cache_type="none")
+            file = self._store.open(f"{self._name}/{name}")
         with file:
             yield _StoredFile(file)
 
     def write(self, name: str, content: IO[bytes]) -> None:
         """Store a file durably."""
-        path = f"{self._root}/{name}"
         content.seek(0)
         with _reported("write"):
-            if not self._is_local:
-                with self._files.open(path, "wb", autocommit=False) as remote:
-                    shutil.copyfileobj(content, remote)
-                remote.commit()
-                return
-            partial = Path(f"{path}.partial")
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with partial.open("wb") as file:
-                    shutil.copyfileobj(content, file)
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            self._store.write(f"{self._name}/{name}", content)
 
     def remove(self, ledger: str, names: Iterable[str]) -> None:
         """Remove some of a ledger's files, and its folder with the last."""
         with _reported("tidy"):
-            for name in names:
-                with suppress(FileNotFoundError):
-                    self._files.rm_file(f"{self._root}/{ledger}/{name}")
-        if self._is_local:
-            with suppress(OSError):
-                Path(self._root, ledger).rmdir()
-
-    def _list(self, path: str, kind: str) -> list[str]:
-        """Name the files or the directories in a folder, which need not exist."""
-        try:
-            listed = self._files.ls(path, detail=True)
-        except FileNotFoundError:
-            return []
-        paths = (item["name"].rstrip("/") for item in listed if item["type"] == kind)
-        return [posixpath.basename(item) for item in paths if item != path]
+            self._store.remove(f"{self._name}/{ledger}", names)
 
 
 class _StoredFile(io.RawIOBase):
@@ -120,13 +76,9 @@ def _reported(action: str, unless: type[Exception] | tuple[()] = ()) -> Iterator
         yield
     except unless:
         raise
-    except ImportError as error:
+    except Exception as error:  # noqa: BLE001 - each store has errors of its own
         raise OutputError(
-            f"`ledger_path` needs a package that is not installed ({error}). "
-            "For S3, install the tap with its `s3` extra."
-        ) from None
-    except Exception as error:  # noqa: BLE001 - each file system has errors of its own
-        raise OutputError(
-            f"cannot {action} the ledger ({type(error).__name__}: {error}). Check `ledger_path`, "
-            "and the space and permissions there, then run again. Nothing is lost."
+            f"cannot {action} the ledger ({type(error).__name__}: {excerpt(str(error))}). Check "
+            "`ledger_path`, and the login, space and permissions there, then run again. "
+            "Nothing is lost."
         ) from None
