@@ -97,6 +97,19 @@ def _sample_built_once_for_each_moment():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_folder_of_session_fixtures(tmp_path_factory):
+    """Keep the default ledger out of the user's own state folder."""
+    with mock.patch.dict(os.environ, XDG_STATE_HOME=str(tmp_path_factory.mktemp("state"))):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _state_folder_of_each_test(monkeypatch):
+    # Not in `tmp_path`, whose files some tests count.
+    monkeypatch.setenv("XDG_STATE_HOME", tempfile.mkdtemp(dir=os.environ["XDG_STATE_HOME"]))
+
+
 @pytest.fixture
 def preloaded_tap(once, monkeypatch):
     """Have `start_tap` and `run_tap` skip the libraries' imports."""
