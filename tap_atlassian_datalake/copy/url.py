@@ -53,10 +53,13 @@ def path_of(settings: Settings) -> Path:
     return Path(_url(settings).partition(":///")[2])
 
 
-def connect(settings: Settings, schema: str | None = None) -> Database:
+def connect(
+    settings: Settings, schema: str | None = None, *, timeout_seconds: float | None = None
+) -> Database:
     """Open the copy for reading: the schema `copy_schema`, or another of the same database."""
+    timeout = timeout_seconds or settings.request_timeout_seconds
     try:
-        database = _open(settings, schema or settings.copy_schema or DEFAULT_SCHEMA)
+        database = _open(settings, schema or settings.copy_schema or DEFAULT_SCHEMA, timeout)
     except ImportError as error:
         extra = loader_of(settings).extra
         raise SettingsError(
@@ -67,9 +70,9 @@ def connect(settings: Settings, schema: str | None = None) -> Database:
     return database
 
 
-def _open(settings: Settings, schema: str) -> Database:
+def _open(settings: Settings, schema: str, timeout: float) -> Database:
     """Check the URL, and only then import its reader."""
-    url, loader, timeout = _url(settings), loader_of(settings), settings.request_timeout_seconds
+    url, loader = _url(settings), loader_of(settings)
     if loader is loaders.DUCKDB:
         from tap_atlassian_datalake.copy.readers.duckdb import DuckDB
 
