@@ -55,7 +55,8 @@ def _bigquery_table(stream: str) -> str:
 
 # meltanolabs-target-postgres, and target-postgres-arrow, which extends it.
 POSTGRES = Loader(dialects.POSTGRES, table_name, _postgres_column, activates=True)
-# target-duckdb loads by way of CSV, where an empty string and a null look alike.
+# target-duckdb and target-duckdb-arrow, either of which may have written any row of a file. The
+# first loads by way of CSV, where an empty string and a null look alike.
 DUCKDB = Loader(dialects.DUCKDB, _duckdb_table, str.lower, stores_empty_text_as_null=True)
 # meltanolabs-target-snowflake, with its default settings for names.
 SNOWFLAKE = Loader(

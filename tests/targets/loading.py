@@ -1,4 +1,4 @@
-"""The real targets, run in this process, and what they leave in PostgreSQL."""
+"""The real targets, run in this process, and what they leave in their databases."""
 
 import io
 import json
@@ -10,12 +10,14 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import duckdb
 import pyarrow as pa
 from psycopg import sql
 from singer_sdk.singerlib.json import serialize_json
 from sqlalchemy import create_engine
 from target_postgres.target import TargetPostgres
 
+from tap_atlassian_datalake.targets.duckdb.target import TargetDuckDBArrow
 from tap_atlassian_datalake.targets.postgres.target import TargetPostgresArrow
 from tests.support.messages import parse_lines
 from tests.support.process import Run
@@ -25,19 +27,13 @@ LOAD_TIMES = {
     *("_sdc_extracted_at", "_sdc_received_at", "_sdc_batched_at"),
     *("_sdc_sequence", "_sdc_sync_started_at"),
 }
+ODD_NAMES = ["Mixed Case", 'a "quote"', "50%s", "a.b", "select", "名前", "{x}", "a;--'", "rowid"]
 
 
-class Copy:
-    """One target, which loads one schema and keeps the last state that it printed."""
+class _Loader:
+    """One target, which keeps the last state that it printed."""
 
-    def __init__(self, database, schema, target=TargetPostgresArrow, **settings):
-        self.database, self.schema, self.target = database, schema, target
-        self.settings = {**database.settings, "default_target_schema": schema, **settings}
-        self.state = None
-
-    @classmethod
-    def stock(cls, database, schema="stock", **settings):
-        return cls(database, schema, TargetPostgres, **settings)
+    state = None
 
     def load(self, *messages):
         """Load messages, or a tap's whole output. The target's log goes to pytest's `caplog`."""
@@ -51,6 +47,7 @@ class Copy:
                 stack.callback(signal.signal, number, signal.getsignal(number))
             stack.enter_context(mock.patch.dict(os.environ, PGTZ="UTC"))
             stack.enter_context(mock.patch("sqlalchemy.create_engine", partial(_engine, stack)))
+            stack.enter_context(mock.patch("duckdb.connect", partial(_connection, stack)))
             stdout = stack.enter_context(redirect_stdout(io.StringIO()))
             try:
                 self.target.get_singer_command().main([f"--config={config}", f"--input={lines}"])
@@ -58,6 +55,34 @@ class Copy:
                 exit_code = end.code
         self.state = [self.state, *parse_lines(stdout.getvalue())][-1]
         return Run(exit_code, stdout.getvalue(), "")
+
+
+class DuckDBCopy(_Loader):
+    """A DuckDB file, loaded by target-duckdb-arrow."""
+
+    target = TargetDuckDBArrow
+
+    def __init__(self, path, **settings):
+        self.path, self.settings = path, {"path": str(path), **settings}
+
+    def query(self, statement):
+        with duckdb.connect(self.path) as connection:
+            return connection.execute(f"USE {self.path.stem}.atlassian; {statement}").fetchall()
+
+    def rows(self, table="things", columns=("id", "name")):
+        return self.query(f"SELECT {', '.join(columns)} FROM {table} ORDER BY ALL")
+
+
+class Copy(_Loader):
+    """One schema of a PostgreSQL database."""
+
+    def __init__(self, database, schema, target=TargetPostgresArrow, **settings):
+        self.database, self.schema, self.target = database, schema, target
+        self.settings = {**database.settings, "default_target_schema": schema, **settings}
+
+    @classmethod
+    def stock(cls, database, schema="stock", **settings):
+        return cls(database, schema, TargetPostgres, **settings)
 
     def rows(self, table="things", columns=("id", "name")):
         rows = self.database.rows(self.schema, table)
@@ -98,6 +123,11 @@ def _engine(stack, *args, **options):
     return engine
 
 
+def _connection(stack, *args, connect=duckdb.connect, **options):
+    """A target that fails holds its file until its process ends."""
+    return stack.enter_context(connect(*args, **options))
+
+
 def schema(key=("id",), stream="things", **properties):
     """A SCHEMA message. Each property is a JSON type's name, or a whole schema."""
     given = {"id": "integer", "name": "string"} | properties
@@ -125,3 +155,9 @@ def batch(path, stream="things", **columns):
         writer.write_table(table)
     encoding = {"format": "arrow"}
     return {"type": "BATCH", "stream": stream, "encoding": encoding, "manifest": [path.as_uri()]}
+
+
+def batching(folder, form="arrow", size=None):
+    """The tap's settings for batch files."""
+    storage = {"root": str(folder / "my files é")}
+    return {"batch_config": {"encoding": {"format": form}, "storage": storage, "batch_size": size}}

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tap_atlassian_datalake.targets.postgres.folders import BatchFolder
+from tap_atlassian_datalake.targets.folders import BatchFolder
 from tests.e2e.tables import add_things
 from tests.singer.runs import sync
 from tests.targets.loading import Copy

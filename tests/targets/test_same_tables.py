@@ -17,15 +17,9 @@ from tests.e2e.s3 import BUCKET
 from tests.e2e.tables import add_enhanced, add_things, rebuild_enhanced
 from tests.singer.runs import sync
 from tests.support.rows import row
-from tests.targets.loading import Copy, batch, record, schema
+from tests.targets.loading import ODD_NAMES, Copy, batch, batching, record, schema
 
-ODD_NAMES = ["Mixed Case", 'a "quote"', "50%s", "a.b", "select", "名前", "{x}", "a;--'"]
 ROW_BY_ROW = "loaded row by row"
-
-
-def batching(folder, form="arrow", size=None):
-    storage = {"root": str(folder / "my files é")}
-    return {"batch_config": {"encoding": {"format": form}, "storage": storage, "batch_size": size}}
 
 
 def assert_same(copy, stock):

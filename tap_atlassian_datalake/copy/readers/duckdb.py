@@ -1,4 +1,4 @@
-"""Reads a copy that target-duckdb loaded."""
+"""Reads a copy that target-duckdb-arrow or target-duckdb loaded."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,9 @@ class DuckDBEngine(Database):
     _parameter_rows = """(SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS parts)"""
 
     def __init__(self, file: str | None) -> None:
-        self._connection = duckdb.connect(file or ":memory:", bool(file), {**_OPTIONS})
+        self._connection = duckdb.connect(
+            file or ":memory:", read_only=bool(file), config={**_OPTIONS}
+        )
         # The keys of an append-only table spill to disk, by default beside the file.
         self._spill = tempfile.TemporaryDirectory()
         folder = self._spill.name.replace("'", "''")
@@ -70,8 +72,8 @@ class DuckDBEngine(Database):
 
     def _query(self, sql: str, parameter: str | None = None) -> Batches:
         with reading():
-            result = self._connection.execute(sql, [] if parameter is None else [parameter])
-            yield from result.fetch_record_batch(MAX_BATCH_ROWS)
+            result = self._connection.sql(sql, params=[] if parameter is None else [parameter])
+            yield from result.to_arrow_reader(MAX_BATCH_ROWS)
 
     def _key_part(self, position: int, column: Column) -> str:
         sql_type = "TIMESTAMP" if _is_time_as_text(column) else column.sql_type

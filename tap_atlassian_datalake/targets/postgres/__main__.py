@@ -1,19 +1,12 @@
 """The loader's console script."""
 
-import sys
-from importlib.util import find_spec
+from tap_atlassian_datalake.targets.script import run
 
 
 def main() -> None:
-    """Run the loader, whose script is installed even where its extra is not."""
-    if not find_spec("target_postgres"):
-        sys.exit(
-            "target-postgres-arrow needs the `postgres` extra. "
-            "Install tap-atlassian-datalake[postgres]."
-        )
-    from tap_atlassian_datalake.targets.postgres.target import TargetPostgresArrow
-
-    TargetPostgresArrow.cli()
+    """Run target-postgres-arrow."""
+    target = "tap_atlassian_datalake.targets.postgres.target:TargetPostgresArrow"
+    run(target, extra="postgres", needs="target_postgres")
 
 
 if __name__ == "__main__":

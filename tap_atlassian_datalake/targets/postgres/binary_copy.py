@@ -14,7 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 from numpy.typing import NDArray
-from singer_sdk.singerlib.json import serialize_json
+
+from tap_atlassian_datalake.targets.errors import LoadError
+from tap_atlassian_datalake.targets.records import json_texts
 
 # An encoder turns a column into a binary array, which is null where the value is SQL NULL.
 Encoder = Callable[[pa.Array], pa.Array]
@@ -115,7 +117,7 @@ def _numeric(values: pa.Array) -> pa.Array:
         least_scale = np.abs(_numbers(values)) < _EXPONENT_FROM
     texts = values.cast(pa.string()).fill_null("0")
     if pc.match_substring_regex(texts, _NUMBER).false_count:
-        raise pa.ArrowInvalid("a numeric column holds text that is no number")
+        raise LoadError("a numeric column holds text that is no number. Check the tap.")
     digits, exponents = _digits_and_exponents(pc.ascii_ltrim(texts, "-"))
     # The server's digits are in base 10,000, and it drops the zeros at either end.
     digits = pc.binary_join_element_wise(digits, pc.binary_repeat("0", exponents % 4), "")
@@ -143,8 +145,7 @@ def _digits_and_exponents(texts: pa.Array) -> tuple[pa.Array, NDArray[np.integer
 
 def _jsonb(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(values.type):
-        # Arrow has no JSON writer. The tap's Arrow files hold JSON text, and skip this.
-        values = pa.array(map(serialize_json, values.to_pylist(maps_as_pydicts="lossy")))
+        values = json_texts(values.to_pylist(maps_as_pydicts="lossy"))
     # target-postgres stores a null as JSON's null.
     return _concatenated(_JSONB_VERSION, _text(values).fill_null(b"null"))
 

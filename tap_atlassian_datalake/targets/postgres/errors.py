@@ -1,8 +1,9 @@
-"""The loader's failures, and the messages that explain them."""
+"""Messages for PostgreSQL's errors, which quote no row."""
 
 import psycopg
-import pyarrow as pa
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import StatementError
+
+from tap_atlassian_datalake.targets import errors
 
 # What to do next, by the start of the error's SQLSTATE. The first match applies. The codes are at
 # https://www.postgresql.org/docs/current/errcodes-appendix.html.
@@ -18,24 +19,21 @@ _NEXT_STEPS = {
         "A key or a row is larger than PostgreSQL allows. "
         "Choose a shorter key, or deselect columns."
     ),
+    ("22P05",): "The database's encoding lacks a character. Create it with `ENCODING 'UTF8'`.",
     ("25006",): "The server or the role is read-only. Point the loader at the primary server.",
 }
 # The connection failed, or the server is starting or stopping.
 _UNAVAILABLE = ("08", "57P")
 
 
-class LoadError(Exception):
-    """A batch cannot be loaded. The message names the cause and the next step."""
-
-
-def explain(error: BaseException) -> str:
-    """Return an error's cause and the next step, without quoting any row."""
-    cause = error.orig if isinstance(error, DBAPIError) else error
-    if isinstance(cause, pa.ArrowException):
-        return f"a batch's values do not fit its SCHEMA ({cause}). Check the tap."
+def explain(error: Exception) -> str | None:
+    """Return an error's cause and the next step, or None if the error is not a known one."""
+    cause = error.orig if isinstance(error, StatementError) else error
     if not isinstance(cause, psycopg.Error):
-        return str(cause)
-    code, reason = cause.sqlstate or "", first_line(cause)
+        if cause is error:
+            return errors.explain(error)
+        return f"a RECORD's values do not fit the table ({type(cause).__name__}). Check the tap."
+    code, reason = cause.sqlstate or "", reason_of(cause)
     # An error that the client itself detects, such as a refused connection, has no code.
     if code.startswith(_UNAVAILABLE) or (not code and isinstance(cause, psycopg.OperationalError)):
         return (
@@ -49,6 +47,11 @@ def explain(error: BaseException) -> str:
     return f"PostgreSQL refused the load ({reason}). {next_step}"
 
 
-def first_line(error: psycopg.Error) -> str:
-    """Return the first line of the server's message. The other lines may quote a row."""
+def reason_of(error: psycopg.Error) -> str:
+    """Return the first line of the server's message, as the other lines may quote a row.
+
+    A data exception quotes its value in that line too, so only its name is returned.
+    """
+    if isinstance(error, psycopg.DataError):
+        return type(error).__name__
     return str(error).partition("\n")[0]

@@ -3,7 +3,6 @@
 import select
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +11,7 @@ import numpy as np
 import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
+import sqlalchemy as sa
 from psycopg import sql
 from sqlalchemy import make_url
 from sqlalchemy.exc import DBAPIError
@@ -20,8 +20,10 @@ from target_postgres.driver import PSYCOPG3
 from target_postgres.sinks import PostgresSink
 from tenacity import retry, retry_if_exception, stop_after_attempt
 
+from tap_atlassian_datalake.targets.errors import LoadError, NeedsRecordsError
 from tap_atlassian_datalake.targets.postgres.binary_copy import Encoder, copy_data, encoder_for
-from tap_atlassian_datalake.targets.postgres.errors import first_line
+from tap_atlassian_datalake.targets.postgres.errors import reason_of
+from tap_atlassian_datalake.targets.sink import DELETED_AT, ArrowSink
 
 _STAGING = sql.Identifier("pg_temp", "_sdc_staging")
 _COLUMNS_QUERY = """
@@ -48,10 +50,6 @@ _CREATED_BY_ANOTHER = (
 
 def _lost_a_race(error: BaseException) -> bool:
     return isinstance(error, DBAPIError) and isinstance(error.orig, _CREATED_BY_ANOTHER)
-
-
-class NotCopyableError(Exception):
-    """A batch must be loaded as RECORDs, and not by COPY. The message says why."""
 
 
 class CopyConnector(PostgresConnector):
@@ -86,7 +84,7 @@ class CopyConnector(PostgresConnector):
                 raise
 
 
-class CopySink(PostgresSink):
+class CopySink(ArrowSink, PostgresSink):
     """Loads each Arrow table in one transaction."""
 
     connector_class = CopyConnector
@@ -106,20 +104,41 @@ class CopySink(PostgresSink):
         self._sql_types = {name: sql_type for name, sql_type, _ in columns}
         self._primary_key = {name for name, _, is_key in columns if is_key}
 
+    @property
+    def include_sdc_metadata_properties(self) -> bool:
+        """Whether rows keep their `_sdc_` columns, one of which marks a tombstone."""
+        return super().include_sdc_metadata_properties or self.hard_delete
+
+    def upsert(
+        self,
+        from_table: sa.Table,
+        to_table: sa.Table,
+        schema: dict[str, Any],
+        join_keys: Sequence[str],
+        connection: sa.Connection,
+    ) -> int | None:
+        """Merge staged RECORDs into the table. Under `hard_delete`, tombstones delete instead."""
+        if self.hard_delete:
+            is_tombstone = from_table.c[DELETED_AT].is_not(None)
+            if same_key := [to_table.c[name] == from_table.c[name] for name in join_keys]:
+                connection.execute(sa.delete(to_table).where(is_tombstone, *same_key))
+            connection.execute(sa.delete(from_table).where(is_tombstone))
+        return super().upsert(from_table, to_table, schema, join_keys, connection)
+
     def load(self, rows: pa.Table) -> None:
         """Upsert the rows and commit. If two rows have the same key, the later one is kept."""
-        rows = self._with_schema_columns(rows)
         encoders = self._encoders(rows.schema)
         try:
-            with self.batch_processing_timer:
-                self._write(rows, encoders)
+            self._write(rows, encoders)
         except _UNSUPPORTED_BY_TABLE as error:
-            raise NotCopyableError(first_line(error)) from None
-        self.record_counter_metric.increment(rows.num_rows)
+            raise NeedsRecordsError(reason_of(error)) from None
 
     def _write(self, rows: pa.Table, encoders: Sequence[Encoder]) -> None:
+        deletes = self.hard_delete and rows[DELETED_AT].null_count < len(rows)
+        if deletes and self.append_only:
+            rows = rows.filter(rows[DELETED_AT].is_null())
         with self.connector.connect() as connection:
-            if self.append_only or self._expects_new_keys:
+            if self.append_only or (self._expects_new_keys and not deletes):
                 try:
                     with connection.transaction():
                         _copy(connection, self._table, rows, encoders)
@@ -127,43 +146,33 @@ class CopySink(PostgresSink):
                     if self.append_only:
                         raise
                     self._expects_new_keys = False
-            if not (self.append_only or self._expects_new_keys):
-                with connection.transaction():
-                    self._upsert(connection, _last_per_key(rows, self.key_properties), encoders)
+                else:
+                    return
+            with connection.transaction():
+                self._upsert(connection, _last_per_key(rows, self.key_properties), encoders)
+
+    def _parse_timestamps_in_record(self, *args: Any, **options: Any) -> None:
+        try:
+            super()._parse_timestamps_in_record(*args, **options)
+        except (TypeError, ValueError):
+            # The SDK's message quotes the value.
+            raise LoadError("a RECORD's date or time is not in ISO 8601. Check the tap.") from None
 
     @cached_property
     def _table(self) -> sql.Identifier:
         return sql.Identifier(*filter(None, [self.schema_name, self.table_name]))
 
-    def _with_schema_columns(self, rows: pa.Table) -> pa.Table:
-        """Return the columns that SCHEMA declares, and the metadata that the SDK gives a RECORD."""
-        now = datetime.now(timezone.utc)
-        metadata = {
-            "_sdc_extracted_at": now,
-            "_sdc_received_at": now,
-            "_sdc_batched_at": now,
-            "_sdc_sequence": round(now.timestamp() * 1000),
-            "_sdc_sync_started_at": self.sync_started_at,
-        }
-        given = set(rows.column_names) - metadata.keys()
-        return pa.table(
-            {
-                name: rows[name] if name in given else pa.repeat(metadata.get(name), len(rows))
-                for name in self.schema["properties"]
-            }
-        )
-
     def _encoders(self, schema: pa.Schema) -> list[Encoder]:
-        """Choose an encoder for each column, or raise NotCopyableError."""
+        """Choose an encoder for each column, or raise NeedsRecordsError."""
         if self._primary_key != set(self.key_properties):
-            raise NotCopyableError("the table's primary key is not the stream's key")
+            raise NeedsRecordsError("the table's primary key is not the stream's key")
         if self.connector.sanitize_null_text_characters:
-            raise NotCopyableError("`sanitize_null_text_characters` is on")
+            raise NeedsRecordsError("`sanitize_null_text_characters` is on")
         encoders = []
         for field in schema:
             sql_type = self._sql_types.get(field.name, "a shortened name")
             if not (encoder := encoder_for(field.type, sql_type)):
-                raise NotCopyableError(
+                raise NeedsRecordsError(
                     f"{field.name!r} has {field.type} in the file and {sql_type} in the table"
                 )
             encoders.append(encoder)
@@ -189,6 +198,12 @@ class CopySink(PostgresSink):
         )
         connection.execute(sql.SQL(create).format(**names), prepare=False)
         _copy(connection, _STAGING, rows, encoders)
+        if self.hard_delete:
+            delete = (
+                "WITH gone AS (DELETE FROM {staging} WHERE _sdc_deleted_at IS NOT NULL "
+                "RETURNING {key}) DELETE FROM {table} WHERE ({key}) IN (TABLE gone)"
+            )
+            connection.execute(sql.SQL(delete).format(**names), prepare=False)
         connection.execute(sql.SQL(upsert).format(**names), prepare=False)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from tap_atlassian_datalake.targets.postgres.errors import LoadError
+from tap_atlassian_datalake.targets.errors import LoadError
 
 FORMATS = ("arrow", "parquet")
 # Arrow's file format has no checksum, so the tap puts one in the file's name.

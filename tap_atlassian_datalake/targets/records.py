@@ -1,6 +1,6 @@
-"""Turns a batch's rows into RECORD messages, for the batches that COPY cannot load."""
+"""The slow conversions between Arrow and JSON, which the tap's Arrow files do not need."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timezone
 from decimal import Decimal
 from typing import Any
@@ -9,6 +9,13 @@ import pyarrow as pa
 from singer_sdk.singerlib.json import deserialize_json, serialize_json
 
 _ROWS_AT_ONCE = 1000
+
+
+def json_texts(values: Iterable[Any]) -> pa.Array:
+    """Return each value's JSON text, and null for None. Arrow has no JSON writer."""
+    return pa.array(
+        (None if each is None else serialize_json(each) for each in values), pa.string()
+    )
 
 
 def record_messages(

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tap_atlassian_datalake.targets.postgres.errors import LoadError
+from tap_atlassian_datalake.targets.errors import LoadError
 
 # The tap names a file `<prefix><stream>-<random id>-<number>`, then a checksum and an extension.
 _TAPS_FILE_NAME = re.compile(r"(?P<stream>.+)-[0-9a-f]{32}-\d{6,}(-crc32-\w{8})?\.(arrow|parquet)")
@@ -31,7 +31,7 @@ class BatchFolder:
         self._try_lock(exclusive=False)
 
     def remove_loaded(self, file: Path) -> None:
-        """Remove a file whose rows are committed, which gives the tap room for another."""
+        """Remove a file whose rows are loaded, which gives the tap room for another."""
         if stream := _stream_of(file):
             with suppress(FileNotFoundError):
                 self._first_written_at.setdefault(stream, file.stat().st_mtime_ns)
