@@ -78,8 +78,7 @@ plugins:
   extractors:
   - name: tap-atlassian-datalake
     namespace: tap_atlassian_datalake
-    # The DuckDB that the loader uses, so that it is downloaded once.
-    pip_url: -e .[dashboard,verify] duckdb==1.1.3
+    pip_url: -e .[dashboard,verify]
     executable: tap-atlassian-datalake
     capabilities:
     - about
