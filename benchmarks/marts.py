@@ -87,7 +87,7 @@ _TABLES = {
 
 
 def marts(bench: Bench) -> Figures:
-    """Time a first build, with its tests and snapshot, on tables that have no statistics."""
+    """Time a first build, with its tests, on tables that have no statistics."""
     # New each time, as the workspace may be kept from an earlier run.
     folder = Path(tempfile.mkdtemp(dir=bench.workspace))
     dbt = install(folder, *declared_plugin(project_file(), "dbt")["pip_url"].split()) / "dbt"

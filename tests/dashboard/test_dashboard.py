@@ -1,6 +1,7 @@
 """`--dashboard`, on marts made by SQL. tests/dbt checks it on marts that dbt built."""
 
 import re
+import stat
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -179,6 +180,17 @@ def test_least_active_projects_give_way_so_that_the_file_stays_under_10_mb(
     assert list(charts := charts_of(page)) == ["All projects", "Project number 1 (P1)"]
     assert charts["All projects"]["cycle_times"]["total"] == 360
     assert "1 least active" in said
+
+
+@pytest.mark.parametrize(("folder_mode", "mode"), [(0o755, 0o600), (0o2775, 0o660)])
+def test_page_is_its_owners_alone_unless_the_folder_is_shared(write, page, folder_mode, mode):
+    page.parent.mkdir()
+    page.parent.chmod(folder_mode)
+
+    for _ in ("a new page", "a page that anyone could read"):
+        write().ok()
+        assert stat.S_IMODE(page.stat().st_mode) == mode
+        page.chmod(0o644)
 
 
 def test_missing_library_names_the_extra(write, monkeypatch):

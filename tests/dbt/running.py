@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from tests.e2e.packages import clean_environment
+from tests.emulators.environments import installed
 from tests.support.preloaded import preload
 
 QUIET = {
@@ -29,6 +30,12 @@ def preloaded_dbt(once, installed_project):
         return preload(script, _LIBRARIES, program, once.at_end, clean_environment(QUIET))
 
     return once.make("dbt", make)
+
+
+def cloud_dbt(once):
+    return installed(
+        once, "dbt-core~=1.11.0", "dbt-bigquery~=1.12.0", "dbt-snowflake~=1.12.0", "sqlglot"
+    )
 
 
 def bag(rows, columns=None):

@@ -9,7 +9,6 @@ from jinja2 import Template
 
 from tap_atlassian_datalake.analytics.dbt.marts import DISABLED, MARTS
 from tap_atlassian_datalake.analytics.dbt.text import safe_names
-from tests.e2e.tables import add_enhanced
 from tests.support import catalog
 from tests.support.process import run_tap_inline
 
@@ -53,7 +52,7 @@ def test_sample_fills_every_role(folder, naming):
     assert (run.json["marts"], run.json["empty_roles"]) == (list(MARTS), [])
     roles = yaml.safe_load((folder / "roles.yml").read_text())
     assert roles["issue"]["table"].endswith(ISSUES)
-    assert roles["snapshots"] == [roles["issue"]["table"]]
+    assert roles["snapshots"] == run.json["snapshots"] == []
 
 
 def test_each_mart_that_is_left_out_is_named_with_its_role_and_what_could_fill_it(write, folder):
@@ -102,14 +101,6 @@ def test_expression_or_model_fills_a_role(write, goal):
     assert write("--json", roles=f"goal: {goal}").ok().json["marts"] == ["goal_hierarchy"]
 
 
-def test_model_of_the_issues_keeps_the_issue_tables_snapshot(write, share):
-    add_enhanced(share, "1")
-
-    report = write("--json", roles="issue: {model: my_issues}").ok().json
-
-    assert report["snapshots"] == [f"snap_{ISSUES}"]
-
-
 def test_edits_to_the_map_are_used_and_kept_byte_for_byte(write, folder):
     write().ok()
     written = (folder / "roles.yml").read_text()
@@ -123,7 +114,7 @@ def test_edits_to_the_map_are_used_and_kept_byte_for_byte(write, folder):
 @pytest.mark.parametrize(
     "edit",
     [
-        ("snapshots:", "snapshots: [atlassian_home_goal]"),
+        ("snapshots: []", "snapshots: [atlassian_home_goal]"),
         ("status_field: [status]", "status_field: [state]"),
     ],
     ids=str,
@@ -146,14 +137,6 @@ def test_table_that_appears_later_fills_its_roles(write, share, roles):
     share.add_table("Jira_Project", {"PROJECT_ID": "long"})
 
     assert write("--json").ok().json["marts"] == ["projects"]
-
-
-def test_issues_that_appear_after_another_edit_get_their_snapshot(write, share, folder):
-    write().ok()
-    write(roles=(folder / "roles.yml").read_text() + "# Mine.\n").ok()
-    add_enhanced(share, "1")
-
-    assert write("--json").ok().json["snapshots"] == [f"snap_{ISSUES}"]
 
 
 def test_streams_that_are_not_selected_and_their_removed_models_are_named(write, share, folder):

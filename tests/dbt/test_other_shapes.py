@@ -16,21 +16,18 @@ from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS
 from tests.dashboard.marts import page_data
 from tests.dbt import analytics_share as lake
 from tests.dbt import answers, warehouses
-from tests.dbt.running import bag, preloaded_dbt
+from tests.dbt.running import bag, cloud_dbt
 from tests.e2e.packages import install, run
-from tests.emulators.environments import installed
 from tests.support.process import run_tap_inline
 from tests.support.rows import number
 from tests.support.share import FaultServer
 
-# No role is edited. These lines only choose fields, and the last of them does not exist.
-ROLES = """fields:
+# No role is edited. These lines choose a snapshot and fields, and the last field does not exist.
+ROLES = """snapshots: [jira_issue_enhanced_table]
+fields:
   history: [priority, story points, team]
   text_columns: {team: Team, region: "Region's {{ name }} \\\\"}
 """
-EXTENDED = [
-    pytest.param(name, marks=pytest.mark.extended) for name in ("postgres", "snowflake", "bigquery")
-]
 ON_EMULATORS = pytest.mark.parametrize(
     ("built", "dialect"), [("snowflake",) * 2, ("bigquery",) * 2], indirect=["built"]
 )
@@ -64,23 +61,6 @@ class Built:
         return sorted((tuple(row[column] for column in columns) for row in rows), key=str)
 
 
-def cloud_dbt(once):
-    return installed(
-        once, "dbt-core~=1.11.0", "dbt-bigquery~=1.12.0", "dbt-snowflake~=1.12.0", "sqlglot"
-    )
-
-
-def open_warehouse(name, request, once, folder):
-    if name in {"snowflake", "bigquery"}:
-        emulator = request.getfixturevalue(f"{name}_emulator")
-        return getattr(warehouses, f"in_{name}")(cloud_dbt(once) / "dbt", emulator)
-    dbt = preloaded_dbt(once, request.getfixturevalue("installed_project"))
-    if name == "postgres":
-        server = request.getfixturevalue("postgres_server")
-        return warehouses.in_postgres(dbt, server.create_another())
-    return warehouses.in_duckdb(dbt, folder)
-
-
 def build(warehouse, folder):
     project = folder / "project"
     project.mkdir()
@@ -104,9 +84,7 @@ def build(warehouse, folder):
         worklogs.delete(9999, workspace_id=kept["workspace_id"])
         second = run_tap_inline(config, state=first.state, now=share.clock).ok()
         report = run_tap_inline(config, "--dbt", project, "--json").ok().json
-    if warehouse.target == "snowflake":  # fakesnow has no session time zone to set.
-        macros = project / "macros/snapshots.sql"
-        macros.write_text(re.sub(r"alter session \w+ timezone( = 'UTC')?", "", macros.read_text()))
+    warehouse.adapt(project)
     warehouse.append(first, second)
     warnings = warehouse.build(project, "--threads", "1")
     # A second snapshot merges from a temporary table, which fakesnow cannot create.
@@ -118,10 +96,10 @@ def build(warehouse, folder):
     return Built(project, report, warnings, marts, warehouse.schema, warehouse.env)
 
 
-@pytest.fixture(params=["duckdb", *EXTENDED])
+@pytest.fixture(params=warehouses.NAMES)
 def built(request, once):
     def make(folder):
-        return build(open_warehouse(request.param, request, once, folder), folder)
+        return build(warehouses.open_warehouse(request.param, request, once, folder), folder)
 
     return once.make(f"shapes-{request.param}", make)
 

@@ -1,6 +1,10 @@
-"""A project that release 0.1.0 wrote carries on. release_0_1_0/ holds some of its files."""
+"""A project that an earlier release wrote carries on.
+
+format_2.tar.gz is a whole project for the sample. format_1/ holds some files of an older one.
+"""
 
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,13 +16,26 @@ from tests.support.process import run_tap_inline
 from tests.support.rows import NOW
 from tests.support.sample import live_issues
 
-RELEASED = Path(__file__).with_name("release_0_1_0")
 SAMPLE = {"demo": True}
+ISSUES = "jira_issue_enhanced_table"
+SNAPSHOT = f"snap_{ISSUES}"
+
+
+@pytest.fixture(params=["format_1", "format_2"])
+def project(request, tmp_path):
+    fixture, folder = Path(__file__).with_name(request.param), tmp_path / "project"
+    if fixture.is_dir():
+        return shutil.copytree(fixture, folder)
+    with tarfile.open(fixture.with_suffix(".tar.gz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture
-def project(tmp_path):
-    return shutil.copytree(RELEASED, tmp_path / "project")
+def warehouse(once, installed_project, tmp_path):
+    warehouse = warehouses.in_duckdb(preloaded_dbt(once, installed_project), tmp_path)
+    warehouse.append(run_tap_inline(SAMPLE, now=NOW).ok())
+    return warehouse
 
 
 def write(folder):
@@ -26,7 +43,8 @@ def write(folder):
 
 
 def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    files = (p for p in folder.rglob("*") if p.suffix in {".sql", ".yml"} and p.stem != "roles")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 def edit(path):
@@ -34,34 +52,44 @@ def edit(path):
     path.write_text(f"{path.read_text()}{comment}\n")
 
 
-def test_unedited_project_becomes_a_new_one(project, tmp_path):
-    report = write(project)
-    write(tmp_path / "new")
+def test_unedited_project_becomes_a_new_one_that_has_its_snapshot(project, tmp_path):
+    (new := tmp_path / "new").mkdir()
+    (new / "roles.yml").write_text(f"snapshots: [{ISSUES}]")
+    write(new)
 
-    assert (report["edited_files"], report["removed_models"]) == ([], [])
-    assert contents(project) == contents(tmp_path / "new")
+    for _ in range(2):
+        report = write(project)
+        assert (report["edited_files"], report["removed_models"]) == ([], [])
+        assert contents(project) == contents(new)
+        assert f"edited out or masked. This project has {SNAPSHOT}." in report["warnings"][0]
 
 
-def test_edited_roles_are_kept_and_the_new_roles_are_filled_by_name(project):
-    edit(project / "roles.yml")
-    edited = (project / "roles.yml").read_bytes()
+@pytest.mark.parametrize(
+    ("listed", "snapshots"), [(f"[{ISSUES}] # Mine.", [SNAPSHOT]), ("", [SNAPSHOT]), ("[]", [])]
+)
+def test_edited_roles_are_kept_and_only_an_empty_list_ends_the_snapshot(project, listed, snapshots):
+    roles = project / "roles.yml"
+    edited = roles.read_text().replace(f"[{ISSUES}]", listed)
+    roles.write_text(edited)
 
     report = write(project)
 
     assert (report["marts"], report["empty_roles"]) == (list(MARTS), [])
-    assert (project / "roles.yml").read_bytes() == edited
+    assert (report["snapshots"], roles.read_text()) == (snapshots, edited)
 
 
 @pytest.mark.extended
-def test_edited_models_macros_and_settings_still_build(project, once, installed_project, tmp_path):
-    edited = [path for path in project.rglob("*") if path.suffix in {".sql", ".yml"}]
+def test_edited_marts_macros_and_settings_build_on_the_old_snapshot(project, warehouse):
+    # Edited `int_` and `step_` models lack the columns that later releases add.
+    edited = [path for path in contents(project) if not path.name.startswith(("int_", "step_"))]
+    if (project / "profiles.yml").exists():
+        warehouse.build(project, "--select", f"+{SNAPSHOT}")
     for path in edited:
-        edit(path)
-    warehouse = warehouses.in_duckdb(preloaded_dbt(once, installed_project), tmp_path)
-    warehouse.append(run_tap_inline(SAMPLE, now=NOW).ok())
+        edit(project / path)
 
-    assert len(write(project)["edited_files"]) == len(edited) - 1  # Not roles.yml.
+    assert len(write(project)["edited_files"]) == len(edited)
     assert warehouse.build(project) == {}
 
+    assert len(warehouse.rows(SNAPSHOT)) == len(live_issues(NOW))
     for mart in ("daily_backlog", "weekly_throughput", "goal_hierarchy", "sprints"):
         assert bag(warehouse.rows(mart)) == bag(getattr(answers, mart)(live_issues(NOW))), mart

@@ -5,14 +5,20 @@ database's loader uses. No loader runs, since story.py and the loaders' own test
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 
 import duckdb
+import pytest
 
-from tests.dbt.running import QUIET, postgres_variables
+from tests.dbt.running import QUIET, cloud_dbt, postgres_variables, preloaded_dbt
 from tests.e2e.packages import run
 from tests.support.messages import parse_lines
 
+NAMES = [
+    "duckdb",
+    *(pytest.param(n, marks=pytest.mark.extended) for n in ("postgres", "snowflake", "bigquery")),
+]
 _TYPES = {"string": "text", "integer": "bigint", "number": "double precision", "boolean": "boolean"}
 _FORMATS = {"date": "date", "date-time": "timestamp"}
 _EXTRACTED_AT = {"_sdc_extracted_at": {"type": ["string"], "format": "date-time"}}
@@ -54,6 +60,13 @@ class Warehouse:
             ]
         self.execute(*statements)
 
+    def adapt(self, project):
+        """Take out what an emulator cannot run: fakesnow has no session time zone to set."""
+        if self.target == "snowflake":
+            macros = project / "macros/snapshots.sql"
+            text = macros.read_text()
+            macros.write_text(re.sub(r"alter session \w+ timezone( = 'UTC')?", "", text))
+
     def dbt(self, project, *command):
         return run(
             self.dbt_program, *command, "--target", self.target, cwd=project, env=QUIET | self.env
@@ -84,12 +97,25 @@ class Warehouse:
         return "'{}'".format(value.replace("'", "\\'" if self.target == "bigquery" else "''"))
 
 
+def open_warehouse(name, request, once, folder):
+    if name in {"snowflake", "bigquery"}:
+        emulator = request.getfixturevalue(f"{name}_emulator")
+        in_cloud = in_snowflake if name == "snowflake" else in_bigquery
+        return in_cloud(cloud_dbt(once) / "dbt", emulator)
+    dbt = preloaded_dbt(once, request.getfixturevalue("installed_project"))
+    if name == "postgres":
+        return in_postgres(dbt, request.getfixturevalue("postgres_server").create_another())
+    return in_duckdb(dbt, folder)
+
+
 def in_duckdb(dbt_program, folder):
     path = str(folder / "copy.duckdb")
 
     def execute(*statements):
         with duckdb.connect(path) as connection:
-            return connection.execute(";".join(statements)).arrow().to_pylist()
+            rows = connection.execute(";".join(statements)).fetchall()
+            names = [column[0] for column in connection.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     return Warehouse("duckdb", dbt_program, execute, {"TARGET_DUCKDB_PATH": path})
 

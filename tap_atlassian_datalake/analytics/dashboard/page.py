@@ -5,6 +5,7 @@ from string import Template
 
 from tap_atlassian_datalake.analytics.dashboard.content import NEXT_STEP, Content, to_json
 from tap_atlassian_datalake.errors import OutputError, SettingsError
+from tap_atlassian_datalake.permissions import file_mode, make_folder
 
 
 def plotly_script() -> str:
@@ -32,7 +33,10 @@ def write_page(path: Path, content: Content, plotly: str, *, is_sample: bool) ->
         style=_asset("page.css"), data=to_json(data), plotly=plotly, script=_asset("page.js")
     )
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
+        path.touch(mode=0o600)
+        # An earlier page may have a wider mode, and the umask may have narrowed a new one's.
+        path.chmod(file_mode(path.parent))
         path.write_text(html, encoding="utf-8")
     except OSError as error:
         raise OutputError(

@@ -18,21 +18,28 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
         try:
-            self._written = parse_saved_object(self._read(MANIFEST) or "{}")
+            self._written = parse_saved_object(self.read(MANIFEST) or "{}")
         except ValueError as error:
             raise OutputError(
                 f"{root / MANIFEST} cannot be read: {error}. Restore it, or give a new folder."
             ) from None
 
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, unless it is missing."""
+        try:
+            return (self._root / path).read_bytes()
+        except FileNotFoundError:
+            return None
+
     def edited(self, path: str) -> bytes | None:
         """Return a file's content, unless it is missing or still as it was written."""
-        content = self._read(path)
+        content = self.read(path)
         return None if content is None or _digest(content) == self._written.get(path) else content
 
     def generated_files(self) -> Iterator[tuple[str, bytes]]:
         """Yield the path and present content of each generated file that is still there."""
         for path in filter(self._is_inside, self._written):
-            if (content := self._read(path)) is not None:
+            if (content := self.read(path)) is not None:
                 yield path, content
 
     def write(self, files: Mapping[str, str], *, user_file: str) -> list[str]:
@@ -68,12 +75,6 @@ class Folder:
 
     def _is_inside(self, path: str) -> bool:
         return (self._root / path).resolve().is_relative_to(self._root.resolve())
-
-    def _read(self, path: str) -> bytes | None:
-        try:
-            return (self._root / path).read_bytes()
-        except FileNotFoundError:
-            return None
 
 
 def _digest(content: bytes) -> str:

@@ -1,7 +1,6 @@
 """Writes the `int_` models, which give the marts each entity with its roles as columns."""
 
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from tap_atlassian_datalake.analytics.dbt.role_map import (
@@ -9,7 +8,6 @@ from tap_atlassian_datalake.analytics.dbt.role_map import (
     ModelColumn,
     RoleMap,
     RoleSource,
-    from_model,
 )
 from tap_atlassian_datalake.analytics.dbt.roles import (
     CATEGORIES,
@@ -68,28 +66,6 @@ def intermediate_files(
             )
         )
     return files
-
-
-def around_edited_models(
-    files: Mapping[str, str], edited: Callable[[str], bytes | None]
-) -> dict[str, str]:
-    """Keep the project building on `int_` models that were edited before some roles existed.
-
-    Each such model gets a view on top that adds the missing roles as nulls, and the other models
-    read that view. `edited` returns a file's content if the user has edited it.
-    """
-    result = dict(files)
-    for entity, spec in ENTITIES.items():
-        name = f"int_{entity}"
-        content = edited(f"models/intermediate/{name}.sql")
-        columns = [*spec.roles, *([_SOURCE_ROWS] if spec.id_role else [])]
-        if content is None or set(re.findall(r"\w+", content.decode("latin-1"))) >= set(columns):
-            continue
-        view = f"{name}_completed"
-        old_ref, new_ref = (f"ref('{PACKAGE}', '{model}')" for model in (name, view))
-        result = {path: text.replace(old_ref, new_ref) for path, text in result.items()}
-        result[f"models/intermediate/{view}.sql"] = _query(spec, from_model(entity, name, {}), [])
-    return result
 
 
 def _query(entity: Entity, filled: Filled, needs: Collection[Sequence[str]]) -> str:

@@ -1,11 +1,10 @@
 """Puts the project together from the copy's tables and roles.yml."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tap_atlassian_datalake.analytics.dbt.folder import Folder
-from tap_atlassian_datalake.analytics.dbt.intermediate import around_edited_models
 from tap_atlassian_datalake.analytics.dbt.marts import (
     DISABLED,
     MARTS,
@@ -75,17 +74,19 @@ def _write(
     roles = fill_roles(parse_roles_file(folder.edited(FILE) or b""), tables)
     left_out = {mart: gaps for mart in MARTS if (gaps := missing_roles(mart, roles))}
     marts = [mart for mart in MARTS if mart not in left_out]
+    enabled_before = _enabled_models(folder)
+    snapshot_tables = _snapshot_tables(folder, tables, enabled_before)
 
     files = {path: template(path) for path in (".gitignore", "dbt_project.yml")}
     files["profiles.yml"] = template("profiles.yml").replace("$SCHEMA", models_schema(schema))
-    files[FILE] = role_map_text(roles)
+    files[FILE] = role_map_text(roles, snapshot_tables)
     files |= templates("macros")
     files |= staging_files(tables.values(), schema, tables.get(run_log or ""), load_method)
-    files |= around_edited_models(mart_files(left_out, roles), folder.edited)
+    files |= mart_files(left_out, roles)
 
     snapshots = []
     keyed = tuple(name for name, table in tables.items() if table.key)
-    for name in roles.snapshots:
+    for name in snapshot_tables:
         if name in keyed:
             files |= snapshot_files(tables[name])
             snapshots.append(snapshot_name(tables[name]))
@@ -93,11 +94,23 @@ def _write(
             reason = f"no selected table with a key is named {name}"
             left_out[f"snap_{name}"] = [Gap("snapshots", reason, keyed)]
 
-    enabled_before = _enabled_models(folder)
     edited = folder.write(files, user_file=FILE)
     removed = sorted(enabled_before - _enabled_models(folder))
     empty = empty_roles(marts, roles)
     return Project(list(tables.values()), marts, snapshots, left_out, empty, edited, removed)
+
+
+def _snapshot_tables(
+    folder: Folder, tables: Mapping[str, Table], models: Collection[str]
+) -> Sequence[str]:
+    """Name the tables that roles.yml lists for snapshots, or else those that have one already.
+
+    The list counts even in a file that was never edited, since a lost history cannot be rebuilt.
+    """
+    listed = parse_roles_file(folder.read(FILE) or b"").snapshots
+    if listed is not None:
+        return listed
+    return [name for name, table in tables.items() if snapshot_name(table) in models]
 
 
 def _enabled_models(folder: Folder) -> set[str]:

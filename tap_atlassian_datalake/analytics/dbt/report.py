@@ -28,6 +28,12 @@ _START_DATE_WARNING = (
     "last refreshed before it. The marts' times and counts are wrong for older issues. Unset "
     "`start_date`, and run the pipeline with --full-refresh."
 )
+_SNAPSHOT_WARNING = (
+    "A snapshot keeps every value that dbt has seen, including those that were since deleted, "
+    "edited out or masked. This project has {snapshots}. To erase what the copy no longer has, run "
+    "`dbt run-operation erase_from_snapshots`. To keep no history, write `snapshots: []` in "
+    "{roles_file}, and run --dbt again."
+)
 _RUN_LOG = CopiedStream(run_stream.NAME, run_stream.NAME, run_stream.SCHEMA, run_stream.KEY)
 
 
@@ -50,6 +56,9 @@ def dbt(jobs: Sequence[Job], unselected: Sequence[str], settings: Settings, fold
     run_log = _RUN_LOG.table if settings.run_log else None
     project = write_project(folder, streams, schema, run_log, settings.copy_load_method)
     warnings = [_START_DATE_WARNING] if settings.start_date else []
+    if project.snapshots:
+        snapshots = ", ".join(project.snapshots)
+        warnings.append(_SNAPSHOT_WARNING.format(snapshots=snapshots, roles_file=folder / FILE))
     for row in rows:
         row.models = [table.staging_model for table in project.tables if table.stream == row.stream]
     details = {

@@ -72,7 +72,6 @@ class RoleMap:
     entities: Mapping[str, Filled]
     values: Mapping[str, tuple[str, ...]]
     fields: Fields
-    snapshots: tuple[str, ...]
     join_on_workspace: bool
 
 
@@ -83,19 +82,14 @@ def fill_roles(given: RolesFile, tables: Mapping[str, Table]) -> RoleMap:
         name: replace(_fill(name, {**choices, **no_workspace}, tables), chosen=tuple(choices))
         for name, choices in given.choices.items()
     }
-    snapshots = given.snapshots
-    if snapshots is None:
-        # An issue model of the user's must not end the history that the snapshot has kept so far.
-        issues = entities["issue"] if not entities["issue"].model else _fill("issue", {}, tables)
-        snapshots = (issues.table.name,) if issues.table and issues.table.key else ()
-    return RoleMap(entities, given.values, given.fields, snapshots, given.join_on_workspace)
+    return RoleMap(entities, given.values, given.fields, given.join_on_workspace)
 
 
 def _fill(name: str, choices: Mapping[str, Choice], tables: Mapping[str, Table]) -> Filled:
     entity = ENTITIES[name]
     model = choices.get(MODEL)
     if isinstance(model, str):
-        return from_model(name, model, choices)
+        return _from_model(name, model, choices)
     table = _choose(f"{name}.{TABLE}", choices.get(TABLE), entity.tables, tables, "selected table")
     if isinstance(table, Gap):
         return Filled({}, dict.fromkeys(entity.roles, table))
@@ -113,7 +107,7 @@ def _fill(name: str, choices: Mapping[str, Choice], tables: Mapping[str, Table])
     return Filled(sources, gaps, table=tables[table])
 
 
-def from_model(entity: str, model: str, choices: Mapping[str, Choice]) -> Filled:
+def _from_model(entity: str, model: str, choices: Mapping[str, Choice]) -> Filled:
     """Fill each role from the model's column of its name, unless `choices` says otherwise."""
     sources: dict[str, RoleSource] = {}
     gaps = {}
@@ -170,7 +164,7 @@ def _left_empty(path: str) -> Gap:
     return Gap(path, f"{FILE} leaves it empty", ())
 
 
-def role_map_text(role_map: RoleMap) -> str:
+def role_map_text(role_map: RoleMap, snapshots: Collection[str]) -> str:
     """Write the first roles.yml, for a person to edit. An edited file is never written again."""
     lines = [_HEADER]
     for name, entity in ENTITIES.items():
@@ -188,8 +182,8 @@ def role_map_text(role_map: RoleMap) -> str:
         "  # Further columns of `issues`, such as {team: Team} and {budget: customfield_10042}.",
         "  text_columns:",
         "  number_columns:",
-        "\n# The tables whose history dbt keeps. A blank means the issues, and [] none.",
-        f"snapshots: {_flow(list(role_map.snapshots))}\n" if role_map.snapshots else "snapshots:\n",
+        "\n# The tables whose history dbt keeps. A snapshot keeps content that Atlassian erases.",
+        f"snapshots: {_flow(list(snapshots))}\n",
     ]
     return "\n".join(lines)
 

@@ -10,7 +10,6 @@ import yaml
 from tap_atlassian_datalake.analytics.dbt.roles import ENTITIES, HISTORY_FIELDS, VALUES
 from tap_atlassian_datalake.analytics.dbt.text import template
 from tap_atlassian_datalake.errors import SettingsError, quoted
-from tap_atlassian_datalake.parsing import saved_text
 
 FILE = "roles.yml"
 TABLE, MODEL = "table", "model"
@@ -122,7 +121,7 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 def _parse(content: bytes) -> Any:
     try:
-        return yaml.load(saved_text(content), _UniqueKeyLoader)  # noqa: S506 - it is a SafeLoader
+        return yaml.load(content, _UniqueKeyLoader)  # noqa: S506 - it is a SafeLoader
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise _invalid(f"line {line} is not valid YAML ({error.problem})") from None

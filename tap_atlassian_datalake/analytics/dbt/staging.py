@@ -1,5 +1,6 @@
 """Writes the sources, and each table's staging model and snapshot."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -61,8 +62,11 @@ def snapshot_files(table: Table) -> dict[str, str]:
         for column in table.columns.values()
         if column.name in table.key or not column.is_bookkeeping
     ]
-    hook = f"{{{{ {PACKAGE}.add_array_columns(ref('{PACKAGE}', '{table.staging_model}')) }}}}"
-    header = f'{short_macro_names("column")}{{{{ config(pre_hook="{hook}") }}}}\n'
+    hooks = [
+        f"{{{{ {PACKAGE}.set_aside_retyped_columns(sql) }}}}",
+        f"{{{{ {PACKAGE}.add_array_columns(ref('{PACKAGE}', '{table.staging_model}')) }}}}",
+    ]
+    header = f"{short_macro_names('column')}{{{{ config(pre_hook={json.dumps(hooks)}) }}}}\n"
     query = header + select(list(map(_comparable, columns)), f"from {ref(table.staging_model)}")
     properties = {
         "name": name,

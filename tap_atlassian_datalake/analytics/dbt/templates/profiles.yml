@@ -68,6 +68,8 @@ atlassian_datalake:
       private_key: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY', '') }}"
       private_key_path: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY_PATH', '') }}"
       private_key_passphrase: "{{ env_var('TARGET_SNOWFLAKE_PRIVATE_KEY_PASSPHRASE', '') }}"
+      authenticator: "{{ 'oauth' if env_var('TARGET_SNOWFLAKE_OAUTH_ACCESS_TOKEN', '') else '' }}"
+      token: "{{ env_var('TARGET_SNOWFLAKE_OAUTH_ACCESS_TOKEN', '') }}"
       role: "{{ env_var('TARGET_SNOWFLAKE_ROLE', '') }}"
       warehouse: "{{ env_var('TARGET_SNOWFLAKE_WAREHOUSE', '') }}"
       database: "{{ env_var('TARGET_SNOWFLAKE_DATABASE') }}"
@@ -75,8 +77,12 @@ atlassian_datalake:
       threads: 4
     bigquery:
       type: bigquery
-      # With no key file, dbt uses Google's application default credentials.
-      method: "{{ 'service-account' if env_var('TARGET_BIGQUERY_CREDENTIALS_PATH', '') else 'oauth' }}"
+      # With no key, dbt uses Google's application default credentials.
+      method: >-
+        {{ 'service-account' if env_var('TARGET_BIGQUERY_CREDENTIALS_PATH', '')
+           else 'service-account-json' if env_var('TARGET_BIGQUERY_CREDENTIALS_JSON', '')
+           else 'oauth' }}
+      keyfile_json: "{{ fromjson(env_var('TARGET_BIGQUERY_CREDENTIALS_JSON', ''), {}) | as_native }}"
       keyfile: "{{ env_var('TARGET_BIGQUERY_CREDENTIALS_PATH', '') }}"
       project: "{{ env_var('TARGET_BIGQUERY_PROJECT') }}"
       location: "{{ env_var('TARGET_BIGQUERY_LOCATION', 'US') }}"
