@@ -11,8 +11,9 @@ from tap_atlassian_datalake.errors import SettingsError, TableError
 from tap_atlassian_datalake.sharing.protocol import short_digest
 from tap_atlassian_datalake.singer.catalog import chosen_spec
 from tap_atlassian_datalake.singer.maps.build import build_maps, order_digest
+from tap_atlassian_datalake.singer.maps.checks import check_maps
 from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
-from tap_atlassian_datalake.singer.maps.masks import check_masks
+from tap_atlassian_datalake.singer.masks.checks import check_masks
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
 from tap_atlassian_datalake.sync.spec import StreamSpec, table_name
@@ -60,7 +61,9 @@ def require_working_masks(
     for name, table in tables.items():
         if isinstance(table, StreamSpec):
             columns[name] = [field.name for field in table.columns]
-    check_masks(config, [job.spec for job in jobs if isinstance(job, TableJob)], columns)
+    specs = [job.spec for job in jobs if isinstance(job, TableJob)]
+    check_masks(config, specs, columns)
+    check_maps(config, specs, columns)
 
 
 def warn_of_departed_tables(

@@ -1,234 +1,278 @@
-"""Stream maps that seem meant to hide a column either hide it or stop the run."""
+"""`masks` hides what its patterns match, in every way that rows are sent."""
 
-from dataclasses import replace
+import hashlib
+import json
 
 import pyarrow as pa
 import pytest
 
-from tap_atlassian_datalake.errors import SettingsError
-from tap_atlassian_datalake.singer.maps.build import build_maps
-from tap_atlassian_datalake.singer.maps.masks import check_masks
-from tests.singer.runs import sync
-from tests.singer.specs import spec_of
+from tests.e2e.project import TAP, declared_plugin
+from tests.singer.runs import ARI, load, properties, sync
 from tests.support import catalog as catalogs
 from tests.support.logs import logged, refusal
 from tests.support.rows import row
+from tests.support.target import Target
 
+ADA = "ada@corp.example"
+ACCOUNTS = "atlassian_account"
 TEXT = pa.string()
-OWNER = pa.struct([("phone", TEXT), ("name", TEXT)])
-COLUMNS = {
-    "issue": dict.fromkeys(["id", "summary", "email", "created_at", "data"], TEXT)
-    | {"owner": OWNER, "watchers": pa.list_(pa.struct([("login", TEXT)]))}
-    | {"row_refreshed_at": TEXT, "issue_id": TEXT},
-    "account": dict.fromkeys(["id", "email", "name", "date", "postal_address", "Data"], TEXT),
-}
-HIDDEN = {"email": None}
-FILTERED = {"__filter__": "id != '1'"}
-COPY = {"__source__": "issue"}
-FLATTEN = {"flattening_enabled": True, "flattening_max_depth": 1}
+PERSON = pa.struct({"id": pa.int64(), "email": TEXT, "note": TEXT})
+COLUMNS = {"name": "string", "Email": "string", "note": "string", "age": "long"}
+COLUMNS |= {"email_verified": "boolean"}
+CONTENT = {"name": "Ada", "Email": ADA, "note": f"Ask {ADA}.", "age": 36, "email_verified": True}
+MASKS = {"*.*email*": "sha256", "*.*": "redact_emails", "atlassian_account.name": "erase"}
 
 
-def check(maps, **settings):
-    config = {"stream_maps": maps, **settings}
-    specs = [spec_of(name, pa.schema(columns), ["id"]) for name, columns in COLUMNS.items()]
-    mapped = [replace(spec, maps=build_maps(config, spec)[0]) for spec in specs]
-    check_masks(config, [spec for spec in mapped if spec.maps], COLUMNS)
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+MASKED = CONTENT | {"name": None, "Email": sha256(ADA), "note": "Ask [email]."}
+
+
+def content(rows):
+    return [{name: each[name] for name in COLUMNS} for each in rows]
+
+
+@pytest.fixture
+def accounts(share):
+    table = share.add_table(ACCOUNTS, COLUMNS)
+    table.add_file([row(1, **CONTENT), row(2, **dict.fromkeys(COLUMNS))])
+    return table
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return {
+        "ledger_path": str(tmp_path / "ledger"),
+        "emit_activate_version_messages": False,
+        "target_load_method": "upsert",
+    }
+
+
+@pytest.mark.parametrize("way", ["records", "by row", "arrow", "parquet", "jsonl"])
+def test_the_strongest_mask_wins_and_a_null_stays_null(share, accounts, tmp_path, way):
+    batches = {"encoding": {"format": way}, "storage": {"root": str(tmp_path)}}
+    ways = {"records": {}, "by row": {"stream_maps": {"*": {"__filter__": "age != 0"}}}}
+    target = Target()
+
+    load(share, target, masks=MASKS, **ways.get(way, {"batch_config": batches}))
+
+    assert content(target.live_rows(ACCOUNTS)) == [MASKED, dict.fromkeys(COLUMNS)]
+
+
+def test_masks_reach_text_at_any_depth(share):
+    person = {"id": 1, "email": ADA, "note": f"cc {ADA}"}
+    columns = {"owner": PERSON, "watchers": pa.list_(PERSON), "cc": pa.list_(pa.list_(TEXT))}
+    columns |= dict.fromkeys(["roles", "secrets"], pa.map_(TEXT, TEXT))
+    pairs = [(ADA, "admin"), ("bob@corp.example", ADA), ("team", None)]
+    values = {"owner": person, "watchers": [person, None], "cc": [[ADA, None], None, []]}
+    share.add_table("things", columns).add_file(
+        [row(1, **values, roles=pairs, secrets=pairs[:1]), row(2)]
+    )
+    masks = {"*.*email*": "sha256", "*.*": "redact_emails", "things.secrets": "sha256"}
+
+    first, second = sync(share, masks=masks | {"things.watchers.id": "erase"}).ok().records()
+
+    masked = {"id": 1, "email": sha256(ADA), "note": "cc [email]"}
+    assert {name: first[name] for name in columns} == {
+        "owner": masked,
+        "watchers": [masked | {"id": None}, None],
+        "cc": [["[email]", None], None, []],
+        "roles": {sha256(ADA): "admin", sha256("bob@corp.example"): "[email]", "team": None},
+        "secrets": {sha256(ADA): sha256("admin")},
+    }
+    assert [second[name] for name in columns] == [None] * len(columns)
+
+
+@pytest.mark.parametrize("action", ["erase", "sha256"])
+def test_a_wildcard_leaves_keys_and_bookkeeping_alone(share, accounts, action):
+    plain, masked = (sync(share, masks=m).ok().records()[0] for m in ({}, {"*.*": action}))
+
+    changed = {name for name in plain if plain[name] != masked[name]}
+    assert changed == (set(COLUMNS) if action == "erase" else {"name", "Email", "note"})
+
+
+def test_maps_see_masked_values(share, accounts):
+    for expression in ("Email", "Email and Email[:64]"):
+        maps = {ACCOUNTS: {"login": expression}}
+        assert sync(share, masks=MASKS, stream_maps=maps).ok().records()[0]["login"] == sha256(ADA)
+
+
+def test_quoting_follows_redaction(share):
+    share.add_table().add_file([row(1, name=f"=HYPERLINK({ADA})")])
+
+    run = sync(share, masks={"*.*": ["quote_formulas", "redact_emails"]}).ok()
+
+    assert run.records()[0]["name"] == "'=HYPERLINK([email])"
+
+
+def test_a_new_mask_sends_the_rows_that_it_changes_and_no_others(share, accounts, ledger):
+    share.add_table("others", {"size": "long"}).add_file([row(1, size=1)])
+    target = Target()
+    before = load(share, target, **ledger).state["bookmarks"]
+
+    run = load(share, target, masks=MASKS, **ledger)
+
+    assert content(run.records()) == [MASKED] == content(target.live_rows(ACCOUNTS))[:1]
+    assert not load(share, target, masks=dict(reversed(MASKS.items())), **ledger).records()
+    assert content(load(share, target, **ledger).records()) == [CONTENT]
+    assert before["others"].get("stream_map") == run.state["bookmarks"]["others"].get("stream_map")
 
 
 @pytest.mark.parametrize(
-    ("maps", "named"),
+    ("column", "settings"), [("shard_id", {}), ("note", {"ledger_ignores": ["Note"]})]
+)
+def test_a_new_mask_overwrites_a_column_that_the_ledger_ignores(share, ledger, column, settings):
+    share.add_table("things", {"note": "string"}).add_file([row(1) | {column: ADA}])
+    target = Target()
+    load(share, target, **ledger, **settings)
+
+    load(share, target, masks={f"things.{column}": "redact_emails"}, **ledger, **settings)
+
+    assert target.live_rows("things")[0][column] == "[email]"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_hashing_the_key_replaces_the_rows_and_keeps_deletes(share, ledger, workers):
+    table = share.add_table()
+    table.add_file([row(n) for n in range(8)])
+    target, states = Target(hard_delete=True, honours_activation=False), {}
+
+    def run_all(**settings):
+        for index in range(workers):
+            turn = {"worker_count": workers, "worker_index": index}
+            run = sync(share, state=states.get(index), **turn, **ledger, **settings).ok()
+            target.load(run)
+            states[index] = run.state
+
+    run_all()
+    run_all(masks={f"things.{ARI}": "sha256"})
+    table.delete(3)
+    table.remove(4)
+    run_all(masks={f"things.{ARI}": "sha256"})
+
+    keys = {each[ARI] for each in target.rows("things")}
+    assert keys == {sha256(each[ARI]) for each in table.live_rows()}
+    assert len(keys) == 6
+
+
+@pytest.mark.parametrize(
+    ("masks", "maps"),
     [
-        # One map hides what another sends.
-        ({"issue": {"summary": "md5(summary)"}, "*": HIDDEN}, "hides `summary` of issue"),
-        ({"*": HIDDEN, "issue": {"summary": "md5(summary)"}}, "hides `email` of issue"),
-        ({"i*": HIDDEN, "*e": {}}, "hides `email`"),
-        ({"issue": HIDDEN, "i*": {"email": "email"}}, "hides `email`"),
-        ({"issue": HIDDEN, "i*": {"mail": "_['email']", **HIDDEN}}, "hides `email`"),
-        ({"issue": HIDDEN, "*": {"email": "email.lower() if email else None"}}, "hides `email`"),
-        ({"issue": {"email": "md5(email)"}, "*": {"email": "str(self)"}}, "hides `email`"),
-        ({"issue": None, "*": {}}, "Put `issue` last"),
-        ({"*": {"id": "id", "__else__": None}, "issue": HIDDEN}, "hides `created_at`"),
-        ({"issue": HIDDEN, "copy": COPY}, "but `copy` would send it"),
-        ({"*": HIDDEN, "issue": None, "copy": COPY}, "but `copy` would send it"),
-        # One map sends the rows that another filters out.
-        ({"issue": FILTERED, "*": {}}, "Repeat the filter in `*`"),
-        ({"issue": FILTERED, "*": {"__filter__": "id != '1' or email"}}, "Repeat the filter"),
-        ({"*": FILTERED, "issue": HIDDEN}, "Give `issue` that `__filter__`"),
-        ({"isue": FILTERED}, "under `issue`"),
-        # A column's name.
-        ({"issue": {"sumary": "summary[:3]"}}, "so `summary`"),
-        ({"issue": {"emaill": "email.split('@')[1]"}}, "so `email`"),
-        ({"issue": {"emal": "'hidden' if email else None"}}, "so `email`"),
-        ({"issue": {"emails": "md5(email)"}}, "so `email`"),
-        ({"issue": {"created_dt": "'hidden'"}}, "so `created_at`"),
-        ({"issue": {"created_ta": "created_at[:4]"}}, "so `created_at`"),
-        ({"issue": {"Summary": "md5(summary)"}}, "so `summary` would be sent"),
-        ({"issue": {"sumary": "'hidden'"}}, "so `summary`"),
-        ({"issue": {"Email": "id"}}, "so `email`"),
-        ({"issue": {"emial": "id + '@example.com'"}}, "so `email`"),
-        ({"issue": {"emial": "md5(id)"}}, "so `email`"),
-        ({"issue": {"createdAt": "self[:4]"}}, "so `created_at`"),
-        ({"*": {"emial": "__NULL__"}}, "so `email`"),
-        ({"issue": {"e-mail ": None}}, "so `email`"),
-        ({"issue": {"emaill": None}}, "so `email`"),
-        ({"issue": {"emeil": None}}, "so `email`"),
-        ({"issue": {"date": None}}, "so `data`"),
-        ({"account": {"postl_adress": None}}, "so `postal_address`"),
-        ({"account": {"*_address": None}}, "so `postal_address`"),
-        ({"*": {"data": None}}, "column of account, so `Data`"),
-        ({"copy": {**COPY, "Email": None}}, "so `email`"),
-        ({"issue": {"emial": None}, "i*": {}}, "so `email`"),
-        # A member's name.
-        ({"issue": {"owner.phone": None}}, "so `owner.phone`"),
-        ({"issue": {"owner__phone": None}}, "so `owner.phone`"),
-        ({"issue": {"owner.phone": "md5(owner.phone)"}}, "so `owner.phone`"),
-        ({"issue": {"owner.phone": "id"}}, "so `owner.phone`"),
-        ({"*": {"phone": None}}, "so `owner.phone`"),
-        ({"issue": {"watchers.login": None}}, "so `watchers.login`"),
-        # A stream's name.
-        ({"isue": HIDDEN}, "under `issue`"),
-        ({"ISSUE": None}, "under `issue`"),
-        ({"jira-issue": HIDDEN}, "under `issue`"),
-        ({"jira.issue": HIDDEN}, "under `issue`"),
-        ({"Acc*": HIDDEN}, "under `account`"),
-        ({"acocu*": HIDDEN}, "under `account`"),
-        ({"issue": {"__alias__": "ticket"}, "ticket": HIDDEN}, "under `issue`"),
-        # An option's name.
-        ({"issue": {"email": "__NUL__"}}, "Write `__NULL__`"),
-        ({"issue": {"email": "null"}}, "Write `__NULL__`"),
-        ({"issue": {"id": "id", "__else_": None}}, "Write `__else__`"),
-        ({"issue": {"id": "id", "else": "__NULL__"}}, "Write `__else__`"),
-        ({"issue": {"id": "id", "__else__": "__NUL__"}}, "is not supported"),
-        ({"issue": {"__fitler__": "email is None"}}, "Write `__filter__`"),
-        ({"issue": {"__key_property__": "id"}}, "Write `__key_properties__`"),
-        ({"issue": {}, "_else_": None}, "Write `__else__`"),
-        ({"issue": {}, "__esle__": None}, "is not expected"),
+        ({f"things.{ARI}": "sha256"}, {}),
+        ({"*.name": "sha256"}, {"things": {"id": "name", "__key_properties__": ["id"]}}),
+    ],
+)
+def test_a_masked_key_is_refused_if_the_old_keys_would_stay(share, masks, maps):
+    share.add_table().add_file([row(1, name="Ada")])
+    settings = {"start_date": "2000-01-01", "stream_maps": maps}
+    state = sync(share, **settings).ok().state
+
+    assert "under their old keys" in refusal(sync(share, state=state, masks=masks, **settings))
+
+
+def test_a_hashed_column_has_room_for_the_hash(share, accounts):
+    catalog = catalogs.discover(share.config())
+    catalogs.entry(catalog, ACCOUNTS)["schema"]["properties"]["Email"]["maxLength"] = 30
+
+    run = sync(share, catalog=catalog, masks=MASKS).ok()
+
+    assert properties(run, ACCOUNTS)["Email"]["maxLength"] == 64
+
+
+@pytest.mark.parametrize(
+    ("masks", "said"),
+    [
+        ({"*.email": "sha265"}, "Did you mean `sha256`?"),
+        ({"*.email": "hash"}, "Did you mean `sha256`?"),
+        ({"*.*": "redact"}, "Did you mean `redact_emails`?"),
+        ({"*.email": None}, "Did you mean `erase`?"),
+        ({"*.email": "__NULL__"}, "Did you mean `erase`?"),
+        ({"*.email": []}, "The actions are erase, sha256"),
+        ({"*": {"email": {}}}, "The actions are"),
+        ({"email": "sha256"}, "Did you mean `*.email`"),
+        ({"*": "redact_emails"}, "Did you mean `*.*`?"),
+        ({"atlassian_account.emial": "erase"}, "Did you mean `atlassian_account.Email`?"),
+        ({"account.email": "erase"}, "Did you mean `atlassian_account.email`?"),
+        ({"accounts.*": "erase"}, "Did you mean `atlassian_account.*`?"),
+        ({"atlasian_*.name": "erase"}, "Did you mean `atlassian_account.name`?"),
+        ({"*.*emial*": "sha256"}, "Did you mean `*.Email`?"),
+        ({"atlassian_account.name.first": "erase"}, "Did you mean `atlassian_account.name`?"),
+        ({"users.salary": "erase"}, "--describe lists the columns"),
+        ({"atlassian_account.age": "sha256"}, "holds no text. Write `erase`"),
+        ({f"atlassian_account.{ARI}": "erase"}, "is in the key"),
+        ({f"atlassian_account.{ARI}": "redact_emails"}, "Write `sha256`"),
+        ({"atlassian_account.row_refreshed_at": "erase"}, "which version of a row is live"),
     ],
     ids=str,
 )
-def test_mask_that_would_not_hide_is_refused(maps, named):
-    with pytest.raises(SettingsError) as refused:
-        check(maps)
+def test_a_mistake_stops_the_run_and_says_what_was_meant(share, accounts, masks, said):
+    run = sync(share, masks=masks)
 
-    assert named in str(refused.value)
-
-
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [
-        ("owner__phone", {}),
-        ("owner_x_phone", {"flattening_separator": "_x_"}),
-        ("own__phone", {"flattening_max_key_length": 11}),
-    ],
-)
-def test_flattened_name_cannot_be_removed_in_silence(name, settings):
-    with pytest.raises(SettingsError, match="deselect the member"):
-        check({"issue": {name: None}}, **FLATTEN, **settings)
-
-
-@pytest.mark.parametrize(
-    "maps",
-    [
-        {"issue": {"summary2": "summary[:2]", "id_hash": "md5(id)", "refreshed_at": "'now'"}},
-        {"copy": {**COPY, "summary": "summary.upper()", "row_refreshed_at": None}},
-        {"issue": {"summary_hash": "md5(summary)", "summary": None}},
-        {"issue": {"summary_hash": "md5(summary)", "summary": "summary"}},
-        {"issue": {"surrogate": "md5(email)", "__key_properties__": ["surrogate"]}},
-        {"issue": {"date": "created_at[:10]", "data": "data"}},
-        {"issue": {"created_on": "created_at[:10]", "source": "'jira'", "_source": "'jira'"}},
-        {"issue": {"Summary": "md5(summary)", "summary": None}},
-        {"issue": {"emails": "email.split()", "email": "email"}},
-        {"issue": {"owner__phone": "owner['phone'] if owner else None", "Email": "email"}},
-        {"*": {"date": None, "postal_address": None}},
-        {"*": HIDDEN, "issue": {"email": "md5(self)"}},
-        {"*": HIDDEN, "issue": {"email": "email"}},
-        {"*": HIDDEN, "issue": {"id": "id", "__else__": None}},
-        {"issue": HIDDEN, "*": {"email": "sha256(email) if email else None"}},
-        {"issue": {"email": "email[:2]"}, "*": {"email": "email[:2]"}},
-        {"*": None, "issue": {}},
-        {"*": HIDDEN, "issue": None},
-        {"issue": HIDDEN, "copy": {**COPY, "id": "id", "email": "email", "__else__": None}},
-        {"issue": {"email": "email"}, "copy": {**COPY, **HIDDEN}},
-        {"copy": {**COPY, "id": "id", "__else__": None}},
-        {"issue": None, "copy": COPY},
-        {"issue": {"created_dt": "created_at[:10]", "issue_ids": "str(issue_id)"}},
-        {"issue": {"emails": "email.split()", "issue_uid": "str(issue_id)"}},
-        {"issue": {"summary_n": "len(summary)"}},
-        {"issue": FILTERED, "*": {"__filter__": 'email and id!="1"'}},
-        {"issue": FILTERED, "*": None},
-        {"*": FILTERED, "issue": {"__filter__": "True"}},
-        {"issue": FILTERED, "copy": {**COPY, "__filter__": "id == '1'"}},
-    ],
-    ids=str,
-)
-def test_other_maps_pass_without_a_warning(maps, caplog):
-    check(maps)
-
-    assert not [record for record in caplog.records if record.levelname == "WARNING"]
-
-
-@pytest.mark.parametrize(
-    ("maps", "warning"),
-    [
-        ({"*": {"salary": None}}, "`*` removes `salary`, which is not a column"),
-        ({"issue": {"emial": None, **HIDDEN}}, "removes `emial`, which is not a column"),
-        ({"sprint": HIDDEN}, "`sprint` matches no stream"),
-        ({"issues": {"salary": None}}, "`issues` matches no stream"),
-        ({"*": {"name": None}}, "but `owner.name` is still sent"),
-        ({"*": {"name": "'hidden'"}}, "but `owner.name` is still sent"),
-        ({"issue": {"owner_phone": "None"}}, "but `owner.phone` is still sent"),
-        ({"issue": {"owner.phnoe": "'hidden'"}}, "but `owner.phone` is still sent"),
-        ({"issue": {"emal": "md5(id)"}}, "but `email` is still sent"),
-        ({"issue": {"digest": "email and md5(email.lower())"}}, "masks `email`, which is also"),
-        ({"issue": {"sumry": "'hidden'"}}, "but `summary` is still sent"),
-        ({"issue": {"email_hash": "sha256(email)"}}, "masks `email`, which is also sent"),
-        ({"copy": {**COPY, **HIDDEN}}, "masks `email`, which is also sent"),
-        ({"issue": {}, "copy": {**COPY, "email": "md5(email)"}}, "masks `email`, which is also"),
-        ({"issue": FILTERED, "copy": COPY}, "hides part of issue by its filter, but `copy` would"),
-    ],
-    ids=str,
-)
-def test_map_that_does_less_than_it_says_is_a_warning(maps, warning, caplog):
-    check(maps)
-
-    assert warning in caplog.text
-
-
-def two_tables(share):
-    share.add_table("a", {"date": "string"}).add_file([row(1)])
-    share.add_table("b", {"data": "string", "email": "string"}).add_file([row(1, email="secret")])
-
-
-def test_bad_mask_stops_the_run_before_any_message_but_not_discovery(share):
-    two_tables(share)
-    maps = {"*": {"emial": "__NULL__"}}
-
-    run = sync(share, stream_maps=maps)
-
-    assert "so `email` would be sent" in refusal(run)
+    assert said in refusal(run)
     assert not run.messages
-    catalog = sync(share, "--discover", stream_maps=maps).ok().json
-    sync(share, catalog=catalogs.deselect_column(catalog, "b", "email"), stream_maps=maps).ok()
 
 
-def test_deselected_table_and_column_are_still_real(share):
-    two_tables(share)
-    catalog, maps = catalogs.discover(share.config()), {"*": {"data": None}, "b": {"data": None}}
+@pytest.mark.parametrize(
+    ("condition", "is_refused"),
+    [
+        (f"age and Email != '{ADA}'", True),
+        ("name is not None", True),
+        (f"'{ADA}' not in (note or '')", True),
+        (f"Email != '{sha256(ADA)}'", False),
+        ("record['Email'] is None and note != 'x'", False),
+    ],
+)
+def test_a_filter_may_not_look_for_what_a_mask_replaced(share, accounts, condition, is_refused):
+    run = sync(share, masks=MASKS, stream_maps={ACCOUNTS: {"__filter__": condition}})
+
+    if is_refused:
+        assert "after a mask has changed it" in refusal(run)
+    else:
+        assert content(run.ok().records()) == [dict.fromkeys(COLUMNS)]
+
+
+@pytest.mark.parametrize(
+    ("masks", "warning"),
+    [
+        ({"*.*phone*": "sha256"}, "`*.*phone*` matches no column"),
+        ({"*.age": "sha256"}, "holds no text. To hide it, add `atlassian_account.age: erase`"),
+        ({"*.name": "erase"}, "is in the key. To hide it, add `atlassian_account.name: sha256`"),
+        ({"*.name": "erase", "atlassian_account.name": "sha256"}, None),
+        ({"*.*email*": "sha256", "*.*": "redact_emails"}, None),
+    ],
+    ids=str,
+)
+def test_a_wildcard_that_does_less_than_it_says_is_a_warning(share, masks, warning):
+    share.add_table(ACCOUNTS, COLUMNS).add_file([row(1, **CONTENT)])
+    catalog = catalogs.set_key(catalogs.discover(share.config()), ACCOUNTS, ["name"])
+
+    warnings = logged(sync(share, catalog=catalog, masks=masks).ok(), "WARNING")
+
+    assert warning in warnings if warning else "mask" not in warnings
+
+
+def test_a_deselected_table_or_column_is_still_real(share, accounts):
+    share.add_table().put(1)
+    catalog = catalogs.discover(share.config())
 
     for chosen in (
-        catalogs.deselect_stream(catalog, "b"),
-        catalogs.deselect_column(catalog, "b", "data"),
+        catalogs.deselect_stream(catalog, ACCOUNTS),
+        catalogs.deselect_column(catalog, ACCOUNTS, "name"),
     ):
-        assert not logged(sync(share, catalog=chosen, stream_maps=maps).ok(), "WARNING")
+        run = sync(share, catalog=chosen, masks={"atlassian_account.name": "erase"}).ok()
+        assert "mask" not in logged(run, "WARNING")
 
 
-@pytest.mark.parametrize(
-    "expression", ["int(email)", "{'a': 'b'}[email]", "datetime.date.fromisoformat(email)"]
-)
-def test_mask_that_fails_on_a_value_does_not_quote_it(share, expression):
-    two_tables(share)
+def test_masks_pass_through_meltano_which_nests_them_at_their_dots(project, share, accounts):
+    share.add_table("things", {"e.mail": "string"}).add_file([row(1, **{"e.mail": "Ada"})])
+    masks = MASKS | {"things.e.mail": "erase"}
+    declared_plugin(project.definition, TAP).setdefault("config", {})["masks"] = masks
+    project.save()
 
-    run = sync(share, stream_maps={"b": {"email": expression}}, run_log=True)
+    messages = map(json.loads, project.meltano("invoke", TAP).ok().stdout.splitlines())
 
-    assert "could not be applied to a row" in refusal(run)
-    assert "secret" not in run.stdout + run.stderr
+    sent = {each["stream"]: each["record"] for each in reversed([*messages]) if "record" in each}
+    assert content([sent[ACCOUNTS]]) == [MASKED]
+    assert sent["things"]["e.mail"] is None

@@ -1,9 +1,10 @@
-"""Builds the streams that a table is sent as, from `stream_maps` and the flattening settings."""
+"""Builds the streams that a table is sent as, from `masks`, `stream_maps` and flattening."""
 
 import copy
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from singer_sdk.exceptions import ConfigValidationError, StreamMapConfigError
@@ -23,17 +24,45 @@ from tap_atlassian_datalake.singer.maps.definitions import (
 )
 from tap_atlassian_datalake.singer.maps.expressions import Expression
 from tap_atlassian_datalake.singer.maps.in_arrow import ArrowMap, column_operations
+from tap_atlassian_datalake.singer.maps.output import MapOutput
+from tap_atlassian_datalake.singer.masks.columns import TableMasks
+from tap_atlassian_datalake.singer.masks.patterns import REPLACING, Action, read_masks
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
 logger = logging.getLogger(__name__)
+
+_SHA256_LENGTH = 64
 
 
 def build_maps(
     config: Mapping[str, Any], spec: StreamSpec
 ) -> tuple[tuple[MappedStream, ...], str | None]:
-    """Return the streams that a table is sent as, and a digest that changes with their maps."""
+    """Return the streams that a table is sent as, and a digest of their masks and maps."""
+    masks = TableMasks.of(read_masks(config), spec)
+    maps, digest = _build_maps(config, spec, masks)
+    if not masks.actions:
+        return maps, digest
+    ignored = {name.strip().lower() for name in config.get("ledger_ignores", ())}
+    masked = tuple(replace(each, computed=_with_masks(each, spec, ignored)) for each in maps)
+    return masked, short_digest(digest, masks.within(field.name for field in spec.selected))
+
+
+def order_digest(config: Mapping[str, Any], stream: str) -> str | None:
+    """Return a digest of the map that applies, if several match and their order decides."""
+    definitions = StreamDefinitions.of(config, stream)
+    return short_digest(definitions.own.body) if definitions.overridden else None
+
+
+def _build_maps(
+    config: Mapping[str, Any], spec: StreamSpec, masks: TableMasks
+) -> tuple[tuple[ArrowMap | RowMap, ...], str | None]:
     stream, key, schema = spec.name, spec.key, stream_schema(spec.selected, spec.key)
-    plain = ArrowMap(stream, key, schema, key, may_merge_rows=False, computed={}, operations={})
+    for name, column in schema["properties"].items():
+        if "maxLength" in column and Action.SHA256 in masks.actions.get((name,), ()):
+            column["maxLength"] = max(column["maxLength"], _SHA256_LENGTH)
+    plain = ArrowMap(
+        stream, key, schema, key, may_merge_rows=False, computed={}, masks=masks, operations={}
+    )
     unmapped = (plain,), None
     bodies = {
         name: body
@@ -52,7 +81,7 @@ def build_maps(
         for_tombstones = _build(config, purged, stream, schema, key)
         definitions = StreamDefinitions.of(config, stream).sent
         maps = tuple(
-            _mapped_stream(spec, *parts)
+            _mapped_stream(spec, masks, *parts)
             for parts in zip(definitions, live, for_tombstones, strict=True)
         )
     if key and not all(mapped.key for mapped in maps):
@@ -70,15 +99,29 @@ def build_maps(
     return maps, short_digest(bodies, bodies and options, flattening, aliases, hidden_key)
 
 
-def order_digest(config: Mapping[str, Any], stream: str) -> str | None:
-    """Return a digest of the map that applies, if several match and their order decides."""
-    definitions = StreamDefinitions.of(config, stream)
-    return short_digest(definitions.own.body) if definitions.overridden else None
+def _with_masks(stream: MapOutput, spec: StreamSpec, ignored: Collection[str]) -> dict[str, str]:
+    """Return a stream's `computed`, with the masks that count as computing a column.
+
+    Those are masks that replace its values, change the key, or change a column that the ledger
+    ignores. Any other column is still the share's, with a few values edited.
+    """
+    columns, computed = [field.name for field in spec.selected], dict(stream.computed)
+    for name in stream.schema["properties"]:
+        text = computed.get(name, f"record[{name!r}]")
+        actions = stream.masks.within(Expression(text, name, columns).inputs)
+        is_replaced = REPLACING.intersection(stream.masks.actions.get((name,), ()))
+        if actions and (is_replaced or name in stream.key or name.lower() in ignored):
+            computed[name] = f"{text} after the masks {actions}"
+    return computed
 
 
 def _mapped_stream(
-    spec: StreamSpec, definition: Definition, live: StreamMap, for_tombstones: StreamMap
-) -> MappedStream:
+    spec: StreamSpec,
+    masks: TableMasks,
+    definition: Definition,
+    live: StreamMap,
+    for_tombstones: StreamMap,
+) -> ArrowMap | RowMap:
     """Build one stream: in Arrow if its map allows that, and otherwise by the SDK, row by row."""
     columns = [field.name for field in spec.selected]
     key = tuple(live.transformed_key_properties or ())
@@ -93,7 +136,7 @@ def _mapped_stream(
     schema["properties"][DELETED_AT] = stream_schema((), ())["properties"][DELETED_AT]
     key_inputs = tuple(name for name in columns if name in inputs)
     computed = {name: text for name, text in definition.columns.items() if text and text != name}
-    output = (live.stream_alias, key, schema, key_inputs, may_merge_rows, computed)
+    output = (live.stream_alias, key, schema, key_inputs, may_merge_rows, computed, masks)
     if (operations := column_operations(spec, definition, live)) is not None:
         return ArrowMap(*output, operations)
     return RowMap(*output, live, for_tombstones)

@@ -73,7 +73,8 @@ class RowMap(MapOutput):
         (deleted_at,) = _records(pa.record_batch({DELETED_AT: stamps}))
         records: dict[int, Record] = {}
         filtered = set()
-        for position, record in enumerate(_records(batch)):
+        masked = {name: self.masks.column(batch, name) for name in batch.schema.names}
+        for position, record in enumerate(_records(pa.record_batch(masked))):
             if record[DELETED_AT] is not None:
                 records[position] = _map_tombstone(self.for_tombstones, record)
             elif (mapped := _map_row(transform, record)) is not None:

@@ -64,6 +64,12 @@ class Expression:
         return {name for call in digests for name in self._names(call) if name in self._columns}
 
     @property
+    def texts(self) -> set[str]:
+        """The text constants in the expression, other than names of columns."""
+        values = (node.value for node in ast.walk(self._node) if isinstance(node, ast.Constant))
+        return {value for value in values if isinstance(value, str)} - set(self._columns)
+
+    @property
     def is_constant(self) -> bool:
         """Whether the expression gives every row of a run the same value."""
         return not self.inputs and set(self._names(self._node)) <= _RUN_CONSTANTS | _PURE_FUNCTIONS

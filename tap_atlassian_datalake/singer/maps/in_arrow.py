@@ -1,6 +1,5 @@
 """Maps that copy, remove, hash or set whole columns, with the values that the SDK would give."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from singer_sdk.mapper import StreamMap
 
-from tap_atlassian_datalake.delta.arrays import text_array
 from tap_atlassian_datalake.delta.schema import arrow_type
 from tap_atlassian_datalake.singer.json_schema import JsonSchema, json_types, stream_schema
 from tap_atlassian_datalake.singer.maps.definitions import FILTER, Definition
 from tap_atlassian_datalake.singer.maps.expressions import Copy, Digest, Expression
 from tap_atlassian_datalake.singer.maps.output import MapOutput, failed_on_row
+from tap_atlassian_datalake.singer.masks.text import hex_digests
 from tap_atlassian_datalake.sync.json_text import json_values
 from tap_atlassian_datalake.sync.spec import DELETED_AT, StreamSpec
 
@@ -67,12 +66,12 @@ class ArrowMap(MapOutput):
 
     def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
         if (operation := self.operations.get(name)) is None:
-            return batch[name]
+            return self.masks.column(batch, name)
         is_live = batch[DELETED_AT].is_null()
         if isinstance(operation, Constant):
             values = pa.repeat(operation.value, batch.num_rows)
         else:
-            values = batch[operation.column]
+            values = self.masks.column(batch, operation.column)
         if isinstance(operation, Digest):
             if not operation.allows_null and pc.and_(is_live, values.is_null()).true_count:
                 raise failed_on_row(f"{operation.algorithm} of a null `{operation.column}`")
@@ -158,9 +157,4 @@ def _digests(texts: pa.Array, digest: Digest) -> pa.Array:
     if digest.empty_as_null:
         # `if_else` with a scalar gives wrong text for a slice of a string array.
         texts = texts.take(_positions_where(pc.not_equal(texts, "")))
-    # Arrow has no kernel for these, and the loop is shortest over bytes.
-    new = getattr(hashlib, digest.algorithm)
-    values = texts.drop_null().cast(pa.binary()).to_numpy(zero_copy_only=False)
-    digits = b"".join([new(value).digest() for value in values]).hex().encode()
-    ends = np.cumsum(texts.is_valid().to_numpy(zero_copy_only=False)) * 2 * new().digest_size
-    return text_array(np.append(0, ends), np.frombuffer(digits, np.uint8), nulls_of=texts)
+    return hex_digests(texts, digest.algorithm)

@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer.json_schema import JsonSchema
+from tap_atlassian_datalake.singer.masks.columns import TableMasks
 
 KEY_ADVICE = "Build its key from columns that are never null, even in a tombstone."
 
 
 @dataclass(frozen=True)
 class MapOutput:
-    """The attributes of a `MappedStream`."""
+    """The attributes of a `MappedStream`, and the masks that its map's input goes through."""
 
     alias: str
     key: tuple[str, ...]
@@ -21,6 +22,7 @@ class MapOutput:
     key_inputs: tuple[str, ...]
     may_merge_rows: bool
     computed: dict[str, str]
+    masks: TableMasks
 
     def _checked(self, columns: Mapping[str, pa.Array]) -> pa.RecordBatch:
         """Return the columns as a batch, after checking that no key is null."""

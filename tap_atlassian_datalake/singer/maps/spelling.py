@@ -1,4 +1,4 @@
-"""Decides whether a name in a stream map is a near miss of a stream, a column or an option."""
+"""Decides whether a name in a map or a mask is a near miss of a stream, a column or an option."""
 
 import fnmatch
 import re
@@ -74,7 +74,14 @@ def misspells_stream(name: str, stream: str) -> bool:
             fnmatch.fnmatch(text.casefold(), name.casefold()) for text in (stream, streams_table)
         )
         or ("*" in name and one_typo_apart(name, stream[: name.index("*")]))
+        or _is_part_of(name, stream)
     )
+
+
+def misspells_column(pattern: str, path: Sequence[str]) -> bool:
+    """Return whether a name or pattern is a near miss of a column's or a member's name."""
+    dotted = ".".join(path)
+    return one_typo_apart(pattern, dotted) or _is_part_of(pattern, dotted)
 
 
 def misspelt_options(definition: Definition) -> Iterator[tuple[str, str]]:
@@ -107,6 +114,14 @@ def resembles(name: str, other: str) -> bool:
     """Like `one_typo_apart`, but a long name may have several typos."""
     similarity = SequenceMatcher(None, _letters(name), _letters(other)).ratio()
     return one_typo_apart(name, other) or similarity >= _MIN_SIMILARITY
+
+
+def _is_part_of(name: str, whole: str) -> bool:
+    """Return whether every word of a name is in a longer name, give or take a typo."""
+    words = _words(name) - {""}
+    return bool(words) and all(
+        any(one_typo_apart(word, other) for other in _words(whole)) for word in words
+    )
 
 
 def _words(name: str) -> set[str]:
