@@ -19,15 +19,16 @@ from tap_atlassian_datalake.reports.report import Report, Row, describe_streams,
 from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sharing.storage import Storage
+from tap_atlassian_datalake.singer.masks.patterns import Action
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import FailedTable, TableJob
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
-_NO_MASKS = "No column looks personal. That is a guess, so read the lists above too."
-_MASKS = (
-    "`Personal` is a guess from names and a few rows, and free text may hold anything. These "
-    "settings would mask the columns that it marks:"
+_ADVICE = (
+    "`Personal` is a guess from names and a few rows, so read the lists above too. These masks "
+    "hide the columns that it marks, and the addresses in any text of any table. They leave the "
+    "names and telephone numbers within a text: to be rid of those, `erase` its column."
 )
 
 
@@ -45,7 +46,7 @@ class ColumnRow:
 
 @dataclass
 class DescribeRow(Row):
-    """One table, as the share has it. The selection of columns and the maps do not apply."""
+    """One table, as the share has it. The selection of columns, masks and maps do not apply."""
 
     table: str | None = None
     comment: str | None = None
@@ -66,25 +67,23 @@ def describe(tables: Mapping[str, StreamSpec | TableError], context: RunContext)
         else TableJob(name, Bookmark(), spec)
         for name, spec in tables.items()
     ]
-    masks: dict[str, dict[str, str]] = {}
+    masks = {"*.*": Action.REDACT_EMAILS.value}
     parallel = context.settings.max_parallel_downloads
     rows = describe_streams(jobs, DescribeRow, partial(_fill, context, masks), parallel)
     rows.sort(key=lambda row: (-(row.bytes or 0), row.stream))
-    details = {"stream_maps": dict(sorted(masks.items()))}
+    details = {"masks": dict(sorted(masks.items()))}
     settings = yaml.safe_dump(details, sort_keys=False, width=1000).rstrip()
     text = layout.sections(
         _sizes(rows),
         *map(_columns, rows),
         failures(rows),
-        layout.paragraph(_MASKS if masks else _NO_MASKS, indent=0),
-        settings if masks else "",
+        layout.paragraph(_ADVICE, indent=0),
+        settings,
     )
     return Report(rows, text, details=details)
 
 
-def _fill(
-    context: RunContext, masks: dict[str, dict[str, str]], job: TableJob, row: DescribeRow
-) -> None:
+def _fill(context: RunContext, masks: dict[str, str], job: TableJob, row: DescribeRow) -> None:
     spec = job.spec
     row.table, row.comment = str(spec.table), spec.head.comment
     listing = context.client.list_files(spec.table, None)
@@ -95,23 +94,19 @@ def _fill(
     texts = list(filter(_is_worth_sampling, spec.columns))
     sample = sample_columns(storage, files, texts)
     row.unsampled_text_columns = [field.name for field in texts if field.name not in sample]
-    found = [
-        f for f in spec.columns if personal.is_personal(spec.table.name, f, sample.get(f.name))
-    ]
+    found = {f.name: personal.guess(spec, f, sample.get(f.name)) for f in spec.columns}
     row.columns = [
-        ColumnRow(
-            f.name, type_name(f.type), f.comment, personal=f in found, sampled=f.name in sample
-        )
+        ColumnRow(f.name, type_name(f.type), f.comment, bool(found[f.name]), f.name in sample)
         for f in spec.columns
     ]
-    if found:
-        masks[job.name] = personal.masks(found)
+    for parts in found.values():
+        masks |= {".".join((job.name, *path)): act.value for path, act in parts.items() if act}
 
 
 def _is_worth_sampling(field: Field) -> bool:
     with suppress(TableError):
         arrow_type(field.type, field.name)  # Refuses a type that cannot be read.
-        return personal.holds_text(field)
+        return personal.may_hold_text(field)
     return False
 
 

@@ -1,15 +1,18 @@
-"""Guesses which columns hold personal data, and writes the stream maps that would mask them."""
+"""Guesses which columns hold personal data, and which masks would hide it."""
 
-import keyword
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tap_atlassian_datalake.delta.schema import Field, Primitive, walk
+from tap_atlassian_datalake.delta.schema import Field, Primitive, Struct, type_name, walk
+from tap_atlassian_datalake.singer.masks.columns import Path, is_text, path_of
+from tap_atlassian_datalake.singer.masks.patterns import Action
+from tap_atlassian_datalake.singer.masks.text import ADDRESS
 from tap_atlassian_datalake.sync.json_text import column_text
+from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.values import clean
 
 _PEOPLE = "account|user|person|customer|employee|member|contact|author|assignee|reporter|owner|lead"
@@ -20,46 +23,54 @@ _PERSONAL_NAME = re.compile(
 )
 _TABLE_OF_PEOPLE = re.compile(rf"(^|_)({_PEOPLE})s?$")
 _NAME_OF_A_ROW = re.compile(r"((display|public)_)?name")
-# An e-mail address, or a telephone number in its international form.
-_PERSONAL_VALUE = r"[\w.+-]@[\w-]+\.[A-Za-z]{2}|(^|[^\w:.])\+\d[\d ().-]{7,}\d"
-# The SDK gives these names other meanings in an expression.
-_RESERVED_NAMES = {"config", "record", "self", "fake", "Faker", "_", "sha256"}
+# A telephone number in its international form.
+_PHONE = r"(?:^|[^\w:.])\+\d[\d ().-]{7,}\d"
 
 
-def holds_text(field: Field) -> bool:
+def may_hold_text(field: Field) -> bool:
     """Tell whether a column is text, or is nested and so may have text inside."""
-    return not isinstance(field.type, Primitive) or _is_text(field)
+    return not isinstance(field.type, Primitive) or is_text(field.type)
 
 
-def is_personal(table: str, field: Field, values: pa.Array | None) -> bool:
-    """Guess from the names of a column and its members, and from any sample of its values."""
-    if isinstance(field.type, Primitive) and field.type.name == "boolean":
+def guess(spec: StreamSpec, field: Field, values: pa.Array | None) -> dict[Path, Action | None]:
+    """Give the personal parts of a column, judged by their names and any sample of its values.
+
+    Each comes with the mask for it, or with None if no mask would hide it and keep the rest.
+    """
+    found = dict(_by_name(spec.table.name, field))
+    if values is not None and not found:
+        found = dict(_by_value(field, clean(values, Counter())))
+    if field.name not in spec.key:
+        return found
+    # Only a hash keeps the rows of a table apart.
+    return {
+        path: None if action is Action.ERASE else Action.SHA256 for path, action in found.items()
+    }
+
+
+def _by_name(table: str, field: Field) -> Iterator[tuple[Path, Action | None]]:
+    is_persons_name = _TABLE_OF_PEOPLE.search(_words(table)) and _NAME_OF_A_ROW.fullmatch(
+        _words(field.name)
+    )
+    for fields in walk(Struct((field,))):
+        path, kind = path_of(fields), fields[-1].type
         # A flag such as `email_verified` is about an address, and holds none.
-        return False
-    paths = ([field, *members] for members in [(), *walk(field.type)])
-    if any(_PERSONAL_NAME.search(_words("_".join(f.name for f in path))) for path in paths):
-        return True
-    if _TABLE_OF_PEOPLE.search(_words(table)) and _NAME_OF_A_ROW.fullmatch(_words(field.name)):
-        return True
-    if values is None:
-        return False
-    texts = column_text(clean(values, Counter())).texts
-    return bool(pc.match_substring_regex(texts, _PERSONAL_VALUE).true_count)
+        if type_name(kind) == "boolean" or any(walk(kind)):
+            continue
+        if is_persons_name or _PERSONAL_NAME.search(_words("_".join(path))):
+            yield path, Action.SHA256 if is_text(kind) else Action.ERASE
 
 
-def masks(fields: Iterable[Field]) -> dict[str, str]:
-    """Give a stream map that hashes the text columns among these, and removes the others."""
-    return {field.name: _hash_of(field.name) if _is_text(field) else "__NULL__" for field in fields}
-
-
-def _hash_of(column: str) -> str:
-    is_plain = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
-    value = column if is_plain and column not in _RESERVED_NAMES else f"record[{column!r}]"
-    return f"sha256({value}) if {value} else None"
-
-
-def _is_text(field: Field) -> bool:
-    return isinstance(field.type, Primitive) and field.type.arrow == pa.string()
+def _by_value(field: Field, values: pa.Array) -> Iterator[tuple[Path, Action | None]]:
+    texts = values if values.type == pa.string() else column_text(values).texts
+    has_address = pc.match_substring_regex(texts, ADDRESS).true_count
+    if not (has_address or pc.match_substring_regex(texts, _PHONE).true_count):
+        return
+    # One value of another kind is enough to keep the column: a hash would destroy that value.
+    if not pc.match_substring_regex(texts, rf"^\s*(?:{ADDRESS}|{_PHONE})?\s*$").false_count:
+        yield (field.name,), Action.SHA256
+    else:
+        yield (field.name,), Action.REDACT_EMAILS if has_address else None
 
 
 def _words(name: str) -> str:

@@ -14,6 +14,7 @@ from tap_atlassian_datalake.singer.maps.build import build_maps, order_digest
 from tap_atlassian_datalake.singer.maps.checks import check_maps
 from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
 from tap_atlassian_datalake.singer.masks.checks import check_masks
+from tap_atlassian_datalake.singer.selection import check_exclusions
 from tap_atlassian_datalake.sync.bookmark import Bookmark
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
 from tap_atlassian_datalake.sync.spec import StreamSpec, table_name
@@ -64,6 +65,7 @@ def require_working_masks(
     specs = [job.spec for job in jobs if isinstance(job, TableJob)]
     check_masks(config, specs, columns)
     check_maps(config, specs, columns)
+    check_exclusions(config, specs, columns)
 
 
 def warn_of_departed_tables(

@@ -1,20 +1,31 @@
-"""Makes Meltano's `select: [stream.struct]` select the struct's members too.
-
-Meltano deselects everything, and then selects what a pattern names. So the struct arrives selected,
-with each of its members deselected.
-"""
+"""Makes up for the cases in which Meltano's `select` does not do what its patterns say."""
 
 import fnmatch
 import json
 import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from singer_sdk.singerlib import CatalogEntry, Metadata
 
+from tap_atlassian_datalake.delta.schema import Struct
+from tap_atlassian_datalake.errors import SettingsError
+from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
+from tap_atlassian_datalake.singer.masks.checks import Fields, Tables, matches_something, near_miss
+from tap_atlassian_datalake.singer.masks.columns import TableMasks, is_bookkeeping, path_of
+from tap_atlassian_datalake.singer.masks.patterns import Pattern, read_masks
+from tap_atlassian_datalake.sync.spec import StreamSpec
+
 
 def select_whole_structs(entry: CatalogEntry) -> None:
-    """Select the members of each struct that is selected while none of its members is."""
+    """Select the members of each struct that is selected while none of its members is.
+
+    Meltano deselects everything, and then selects what a pattern names. So under
+    `select: [stream.struct]` the struct arrives selected, with each of its members deselected.
+    """
     # `!stream.struct.member` changes nothing in such a catalog, so only the patterns show it.
-    patterns = json.loads(os.environ.get("MELTANO_EXTRACT__SELECT") or "[]")
+    patterns = _patterns()
     metadata = entry.metadata
     # Only a selection by name leaves an automatic column deselected. In any other catalog, a
     # deselected member was meant.
@@ -32,6 +43,56 @@ def select_whole_structs(entry: CatalogEntry) -> None:
         if is_named and all(metadata[member].selected is False for member in inside):
             for member in inside:
                 metadata[member].selected = not _is_matched(patterns, entry.tap_stream_id, member)
+
+
+def check_exclusions(
+    config: Mapping[str, Any], specs: Sequence[StreamSpec], tables: Tables
+) -> None:
+    """Refuse a `!` pattern if what it names would still be sent. Meltano ignores it in silence."""
+    for rule in (text for text in _patterns() if text.startswith("!")):
+        pattern = Pattern.parse(rule[1:] if "." in rule else f"{rule[1:]}.*")
+        if not matches_something(pattern, specs, tables) and (meant := near_miss(pattern, specs)):
+            raise SettingsError(
+                f"the select rule `{rule}` matches no column of the share. "
+                f"Did you mean `!{meant}`? Correct the rule, or remove it."
+            )
+        for spec in specs:
+            for fields in _in_clear(config, spec) if pattern.matches_table(spec.name) else ():
+                path = path_of(fields)
+                is_spared = pattern.has_wildcard and path[0] in spec.key
+                if pattern.matches(spec.name, path) and not is_spared:
+                    raise SettingsError(
+                        f"the select rule `{rule}` leaves `{'.'.join(path)}` of {spec.name} "
+                        f"selected, {_way_to_exclude(spec, fields)}."
+                    )
+
+
+def _in_clear(config: Mapping[str, Any], spec: StreamSpec) -> list[Fields]:
+    """Give the columns and members of content that neither a mask nor a map hides."""
+    masks = TableMasks.of(read_masks(config), spec)
+    columns = [field.name for field in spec.selected if not is_bookkeeping(field.name)]
+    maps = StreamDefinitions.of(config, spec.name).sent
+    sent = set().union(*(definition.in_clear(columns) for definition in maps))
+    return [
+        fields
+        for fields in spec.column_paths()
+        if fields[0].name in sent and not masks.replaces(path_of(fields))
+    ]
+
+
+def _way_to_exclude(spec: StreamSpec, fields: Fields) -> str:
+    """Say why Meltano left a column or member selected, and what hides it."""
+    names = (spec.name, *path_of(fields))
+    if fields[0].name in spec.key:
+        return f"as it is in the key. Add the mask `{'.'.join(names)}: sha256`"
+    if not all(isinstance(parent.type, Struct) for parent in fields[:-1]):
+        return f"as it is inside an array or a map. Add the mask `{'.'.join(names)}: erase`"
+    rule = ".".join(re.sub(r"[.\[]", "?", name) for name in names)
+    return f"as Meltano minds case, and takes a dot for the start of a member. Add `!{rule}`"
+
+
+def _patterns() -> list[str]:
+    return list(json.loads(os.environ.get("MELTANO_EXTRACT__SELECT") or "[]"))
 
 
 def _is_matched(patterns: list[str], stream: str, breadcrumb: tuple[str, ...]) -> bool:

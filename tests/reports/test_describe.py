@@ -10,6 +10,7 @@ import yaml
 
 from tap_atlassian_datalake.delta import sample
 from tests.reports.running import picked, rows_of, table_row, tap
+from tests.singer.runs import ARI
 from tests.support import faults
 from tests.support.delta_types import find_field
 from tests.support.process import run_tap_inline
@@ -90,8 +91,37 @@ def test_personal_is_guessed_from_names_and_values(share, table, column, kind, v
     assert personal(tap(share, "--describe", "--json").ok(), table) == [column] * expected
 
 
-def test_the_printed_maps_mask_the_columns_and_nothing_prints_a_value(share):
-    names = ["email", "config", "class", 'it\'s: a "name"\n', "é"]
+@pytest.mark.parametrize(
+    ("column", "kind", "values", "expected"),
+    [
+        ("login", "string", [ADDRESS, "", None], {"login": "sha256"}),
+        ("value", "string", [ADDRESS, ADDRESS, "5"], {"value": "redact_emails"}),
+        ("pager", "string", ["+44 20 7946 0000"], {"pager": "sha256"}),
+        ("note", "string", ["Call +44 20 7946 0000"], {}),
+        ("birthday", "date", [None], {"birthday": "erase"}),
+        ("cc", pa.list_(pa.string()), [[ADDRESS, "team"]], {"cc": "redact_emails"}),
+        (
+            "owner",
+            pa.list_(pa.struct({"team": pa.string(), "name": pa.string(), "phone": pa.int64()})),
+            [None],
+            {"owner.name": "sha256", "owner.phone": "erase"},
+        ),
+        (ARI, "string", [f"user/{ADDRESS}"], {ARI: "sha256"}),
+    ],
+    ids=str,
+)
+def test_each_column_gets_a_mask_that_keeps_its_other_values(share, column, kind, values, expected):
+    table = share.add_table("things", {} if column == ARI else {column: kind})
+    table.add_file([row(n) | {column: value} for n, value in enumerate(values)])
+
+    masks = tap(share, "--describe", "--json").ok().json["masks"]
+
+    assert masks == {"*.*": "redact_emails"} | {f"things.{k}": v for k, v in expected.items()}
+    assert ADDRESS not in tap(share, masks=masks).ok().stdout
+
+
+def test_the_printed_masks_hide_the_columns_and_nothing_prints_a_value(share):
+    names = ["email", "e.mail", "to[0]", 'it\'s: a "name"\n', "é"]
     columns = dict.fromkeys(names, "string") | {"cc": pa.list_(pa.string())}
     table = share.add_table("things", columns)
     table.add_file([row(1, cc=[ADDRESS], **dict.fromkeys(names, ADDRESS)), row(2), row(3)])
@@ -99,8 +129,8 @@ def test_the_printed_maps_mask_the_columns_and_nothing_prints_a_value(share):
 
     text, report = tap(share, "--describe").ok(), tap(share, "--describe", "--json").ok()
 
-    settings = yaml.safe_load(text.stdout[text.stdout.index("stream_maps:") :])
-    assert settings == {"stream_maps": report.json["stream_maps"]}
+    settings = yaml.safe_load(text.stdout[text.stdout.index("masks:") :])
+    assert settings == {"masks": report.json["masks"]}
     masked = tap(share, **settings).ok()
     assert len(masked.records()) == 3
     for run in (text, report, masked):
@@ -133,7 +163,7 @@ def test_only_a_few_bytes_of_a_large_file_are_read(share, monkeypatch):
     assert table_row(tap(share, "--describe"), "body") == ["body", "string", "not", "sampled"]
 
 
-def test_a_column_of_an_unknown_type_and_a_broken_mask_do_not_stop_it(share):
+def test_a_column_of_an_unknown_type_and_a_broken_map_do_not_stop_it(share):
     table = share.add_table("things", {"name": "string", "extra": "string"})
     table.put(1)
     find_field(table.schema, "extra")["type"] = "variant"
@@ -157,7 +187,18 @@ def test_a_table_that_fails_stays_in_its_row_and_shows_no_link(share):
     assert "signature" not in (run.stdout + run.stderr).lower()
 
 
-def test_the_maps_for_the_sample_hide_its_addresses():
-    maps = run_tap_inline({"demo": True}, "--describe", "--json").ok().json["stream_maps"]
-    assert {"email", "name"} <= set(maps["atlassian_account"])
-    assert "@example.com" not in run_tap_inline({"demo": True, "stream_maps": maps}).ok().stdout
+def test_a_few_addresses_among_story_points_go_and_the_points_stay(share):
+    values = [ADDRESS] * 8 + ["5"] * 1187
+    table = share.add_table("jira_issue_field", {"value": "string"})
+    table.add_file([row(n, value=value) for n, value in enumerate(values)])
+
+    masks = tap(share, "--describe", "--json").ok().json["masks"]
+
+    sent = [record["value"] for record in tap(share, masks=masks).ok().records()]
+    assert sent == ["[email]"] * 8 + ["5"] * 1187
+
+
+def test_the_masks_for_the_sample_hide_its_addresses():
+    masks = run_tap_inline({"demo": True}, "--describe", "--json").ok().json["masks"]
+    assert masks["atlassian_account.email"] == masks["atlassian_account.name"] == "sha256"
+    assert "@example.com" not in run_tap_inline({"demo": True, "masks": masks}).ok().stdout

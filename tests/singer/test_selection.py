@@ -1,4 +1,4 @@
-"""Structs under Meltano's `select`."""
+"""Structs and exclusions under Meltano's `select`."""
 
 import json
 
@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.project import TAP, declared_plugin
 from tests.singer.runs import sync
 from tests.support import catalog as catalogs
-from tests.support.logs import logged
+from tests.support.logs import logged, refusal
 from tests.support.rows import row
 
 OWNER = pa.struct([("id", pa.int64()), ("contact", pa.struct([("email", pa.string())]))])
@@ -82,3 +82,47 @@ def test_deselected_members_are_sent_only_if_the_patterns_passed_them_over(
         catalog = catalogs.deselect_member(catalog, "things", "owner", *member)
 
     assert sync(share, catalog=catalog).ok().records()[0]["owner"] == sent
+
+
+def test_column_with_a_dot_is_refused_until_a_rule_leaves_it_out(project, share):
+    share.add_table("jira_issue", {"e.mail": "string"}).add_file([row(1, **{"e.mail": "secret"})])
+    patterns = declared_plugin(project.definition, TAP)["select"] = ["*.*", "!jira_issue.e.mail"]
+    project.save()
+    refused = project.meltano("invoke", TAP)
+    patterns.append("!jira_issue.e?mail")
+    project.save()
+
+    run = project.meltano("invoke", TAP).ok()
+
+    assert "Add `!jira_issue.e?mail`" in refused.stderr
+    assert '"RECORD"' in run.stdout
+    assert "secret" not in refused.stdout + run.stdout
+
+
+@pytest.mark.parametrize(
+    ("rule", "settings", "said"),
+    [
+        (r"!jira_issue.e\.mail", {}, "Add `!jira_issue.e?mail`"),
+        ("!*.Summary", {}, "Add `!jira_issue.summary`"),
+        ("!JIRA_ISSUE", {}, "as Meltano minds case"),
+        ("!jira_issue.sumary", {}, "Did you mean `!jira_issue.summary`?"),
+        ("!issue.summary", {}, "Did you mean `!jira_issue.summary`?"),
+        ("!jira_issue.watchers.id", {}, "Add the mask `jira_issue.watchers.id: erase`"),
+        ("!jira_issue.login", {}, "Add the mask `jira_issue.login: sha256`"),
+        ("!jira_issue.watchers.id", {"masks": {"jira_issue.watchers.id": "erase"}}, None),
+        ("!*.Summary", {"stream_maps": {"*": {"summary": None}}}, None),
+        ("!*.login", {}, None),
+        ("!jira_issue.row_refreshed_at", {}, None),
+        ("!confluence_page.body", {}, None),
+    ],
+    ids=str,
+)
+def test_exclusion_that_meltano_passed_over_is_refused(share, monkeypatch, rule, settings, said):
+    columns = dict.fromkeys(["e.mail", "summary", "login"], "string")
+    share.add_table("jira_issue", columns | {"watchers": pa.list_(OWNER)})
+    catalog = catalogs.set_key(catalogs.discover(share.config()), "jira_issue", ["login"])
+    monkeypatch.setenv("MELTANO_EXTRACT__SELECT", json.dumps(["*.*", rule]))
+
+    run = sync(share, catalog=catalog, **settings)
+
+    assert said in refusal(run) if said else run.exit_code == 0

@@ -26,7 +26,7 @@ from tap_atlassian_datalake.singer.maps.expressions import Expression
 from tap_atlassian_datalake.singer.maps.in_arrow import ArrowMap, column_operations
 from tap_atlassian_datalake.singer.maps.output import MapOutput
 from tap_atlassian_datalake.singer.masks.columns import TableMasks
-from tap_atlassian_datalake.singer.masks.patterns import REPLACING, Action, read_masks
+from tap_atlassian_datalake.singer.masks.patterns import Action, read_masks
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
 logger = logging.getLogger(__name__)
@@ -109,8 +109,9 @@ def _with_masks(stream: MapOutput, spec: StreamSpec, ignored: Collection[str]) -
     for name in stream.schema["properties"]:
         text = computed.get(name, f"record[{name!r}]")
         actions = stream.masks.within(Expression(text, name, columns).inputs)
-        is_replaced = REPLACING.intersection(stream.masks.actions.get((name,), ()))
-        if actions and (is_replaced or name in stream.key or name.lower() in ignored):
+        if actions and (
+            stream.masks.replaces((name,)) or name in stream.key or name.lower() in ignored
+        ):
             computed[name] = f"{text} after the masks {actions}"
     return computed
 

@@ -9,7 +9,7 @@ from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.delta.arrays import list_with, map_with, struct_with
 from tap_atlassian_datalake.delta.schema import Array, DeltaType, Field, Map, Primitive
 from tap_atlassian_datalake.singer.masks import text
-from tap_atlassian_datalake.singer.masks.patterns import Action, Mask
+from tap_atlassian_datalake.singer.masks.patterns import REPLACING, Action, Mask
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 # A column's name, followed by the names of any struct members.
@@ -49,6 +49,10 @@ class TableMasks:
             for path, actions in sorted(self.actions.items())
             if path[0] in names
         }
+
+    def replaces(self, path: Path) -> bool:
+        """Tell whether nothing is left of the values of this column or member."""
+        return not REPLACING.isdisjoint(self.actions.get(path, ()))
 
     def column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
         """Give one column of a batch, masked."""
