@@ -1,22 +1,20 @@
 """Reads the config, catalog and state files, and settings from environment variables."""
 
 import difflib
-import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import dotenv
 
 from tap_atlassian_datalake.errors import SettingsError, StateError
-from tap_atlassian_datalake.parsing import parse_json, parse_saved_object, saved_text
+from tap_atlassian_datalake.parsing import EmptyError, parse_json, parse_saved_object
+from tap_atlassian_datalake.settings import WITHHOLDING
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 ENV_PREFIX = "TAP_ATLASSIAN_DATALAKE_"
 
@@ -35,30 +33,40 @@ def read_config(sources: Sequence[str], setting_names: Iterable[str]) -> dict[st
     if "ENV" in sources:
         return config | read_environment(setting_names)
     # Meltano passes settings in a file, but a misspelt variable still reaches the environment.
-    _warn_of_misspelt_variables(os.environ, setting_names)
+    _report_misspelt_variables(os.environ, setting_names)
     return config
 
 
 def read_environment(setting_names: Iterable[str]) -> dict[str, Any]:
     """Return the settings that the environment or a .env file holds, as text."""
     path = dotenv.find_dotenv(usecwd=True)
-    # python-dotenv cannot detect UTF-16, which is what PowerShell's `>` writes.
-    text = _parse_file("environment", path, saved_text) if path else ""
-    variables = {**dotenv.dotenv_values(stream=io.StringIO(text, newline=None)), **os.environ}
+    try:
+        variables = {**dotenv.dotenv_values(path, encoding="utf-8-sig"), **os.environ}
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f"cannot read {path}: {error.strerror}. Check its owner.") from None
     names = {name: f"{ENV_PREFIX}{name.upper()}" for name in setting_names}
-    _warn_of_misspelt_variables(variables, names)
+    _report_misspelt_variables(variables, names)
     return {name: variables[variable] for name, variable in names.items() if variable in variables}
 
 
 def read_object(flag: str, path: str) -> dict[str, Any]:
     """Read the JSON object in the file that a flag names."""
-    return _parse_file(flag, path, parse_saved_object)
+    try:
+        return parse_saved_object(_read(flag, path))
+    except ValueError as error:
+        raise SettingsError(
+            f"the {flag} file {path} cannot be used: {error}. Correct it."
+        ) from None
 
 
 def read_state(path: str) -> Any:
     """Read a state file. An empty file, which a target may leave, counts as no state."""
     try:
-        state = parse_json(saved_text(_read("--state", path)) or "{}")
+        state = parse_json(_read("--state", path))
+    except EmptyError:
+        return {}
     except ValueError as error:
         raise StateError(
             f"the --state file {path} cannot be used: {error}. "
@@ -71,7 +79,7 @@ def read_state(path: str) -> Any:
     return state
 
 
-def _warn_of_misspelt_variables(variables: Iterable[str], setting_names: Iterable[str]) -> None:
+def _report_misspelt_variables(variables: Iterable[str], setting_names: Iterable[str]) -> None:
     settings = [name.upper() for name in setting_names]
     for variable in variables:
         name = variable.removeprefix(ENV_PREFIX)
@@ -80,22 +88,19 @@ def _warn_of_misspelt_variables(variables: Iterable[str], setting_names: Iterabl
             continue
         for guess in difflib.get_close_matches(name.upper(), settings, n=1, cutoff=0.8):
             # Meltano's own variables may add an object's key or an inheriting plugin's name.
-            if f"_{guess}_" not in f"_{name}_":
-                logger.warning(
-                    "Ignoring the variable %s, which is no setting. Did you mean %s, for `%s`?",
-                    variable,
-                    ENV_PREFIX + guess,
-                    guess.lower(),
+            if f"_{guess}_" in f"_{name}_":
+                continue
+            if guess.lower() in WITHHOLDING:
+                raise SettingsError(
+                    f"the variable {variable} is no setting, so what it should keep back would be "
+                    f"sent. Write {ENV_PREFIX}{guess}, or remove it."
                 )
-
-
-def _parse_file(flag: str, path: str, parse: Callable[[bytes], T]) -> T:
-    try:
-        return parse(_read(flag, path))
-    except ValueError as error:
-        raise SettingsError(
-            f"the {flag} file {path} cannot be used: {error}. Correct it."
-        ) from None
+            logger.warning(
+                "Ignoring the variable %s, which is no setting. Did you mean %s, for `%s`?",
+                variable,
+                ENV_PREFIX + guess,
+                guess.lower(),
+            )
 
 
 def _read(flag: str, path: str) -> bytes:

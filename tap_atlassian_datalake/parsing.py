@@ -24,15 +24,24 @@ class TooDeepError(ValueError):
         super().__init__(f"it nests more than {MAX_NESTING} levels deep")
 
 
+class EmptyError(ValueError):
+    """There is no JSON, but at most white space and a byte order mark."""
+
+    def __init__(self) -> None:
+        super().__init__("it is empty")
+
+
 def parse_json(text: str | bytes, *, strict: bool = True) -> Any:
     """Parse JSON. The ValueError for bad input never quotes it, since it may hold a secret."""
     try:
         value = json.loads(text, strict=strict)
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise EmptyError from None
         where = f"line {error.lineno}, column {error.colno}"
         raise ValueError(f"it is not valid JSON ({error.msg}: {where})") from None
     except UnicodeError:
-        raise ValueError("it is not valid UTF-8") from None
+        raise ValueError("it is not UTF-8 or UTF-16 text") from None
     except RecursionError:
         raise TooDeepError from None
     if _depth(value) > MAX_NESTING:
@@ -60,18 +69,20 @@ def saved_text(content: str | bytes) -> str:
     return content.strip(_PADDING)
 
 
+def unpadded(text: str) -> str:
+    """Strip the white space and the invisible characters that come along with pasted text."""
+    return text.strip(_PADDING)
+
+
 def parse_saved_object(content: str | bytes) -> dict[str, Any]:
-    """Parse a JSON object that a person saved or pasted."""
-    text = saved_text(content)
-    if not text:
-        raise ValueError("it is empty")
-    # `docker --env-file` and cmd.exe keep the quotes that a shell would remove.
-    if text[0] == text[-1] == "'":
-        text = text[1:-1]
+    """Parse a JSON object from a file's bytes, or from text that a person pasted."""
+    if isinstance(content, str):
+        # `docker --env-file` and cmd.exe keep the quotes that a shell would remove.
+        content = unpadded(content).strip("'")
     # A pasted value may bring its line break along, inside the quotes.
-    value = parse_json(text, strict=False)
+    value = parse_json(content, strict=False)
     if isinstance(value, str):  # Secret stores hand over a file as one JSON string.
-        value = parse_json(saved_text(value), strict=False)
+        value = parse_json(unpadded(value), strict=False)
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")  # noqa: TRY004 - bad input, not a bad call
     return value

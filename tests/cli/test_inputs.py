@@ -55,8 +55,9 @@ def test_state_may_come_on_standard_input(share, state, monkeypatch):
 
 
 @pytest.mark.usefixtures("state")
-def test_empty_state_file_is_no_state(share):
-    assert len(run_tap_inline(share.config(), state=b"\n").ok().records()) == 6
+@pytest.mark.parametrize("content", [b"", b"\n", "\r\n".encode("utf-16"), "".encode("utf-16")])
+def test_empty_state_file_is_no_state(share, content):
+    assert len(run_tap_inline(share.config(), state=content).ok().records()) == 6
 
 
 @pytest.mark.parametrize("content", [b'{"bookmarks": {"thi', b"{}\n{}\n", b"\xff\x00\xfe"])
@@ -69,6 +70,7 @@ def test_damaged_state_file_is_refused(share, content):
     [
         (b"", "it is empty"),
         (b'{"demo": true,\n}', "it is not valid JSON"),
+        (b'{"demo": true}\x1a', "Extra data: line 1, column 15"),
         (b"[]", "it is not a JSON object"),
         ('{"shares": ["é"]}'.encode("cp1252"), "not UTF-8 or UTF-16"),
     ],
@@ -121,17 +123,23 @@ def test_later_file_beats_earlier_and_environment_beats_dotenv_and_files(tmp_pat
     assert retries() == "4"
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
-def test_dotenv_saved_on_windows_may_hold_a_profile_of_several_lines(share, tmp_path, encoding):
+def test_dotenv_saved_on_windows_may_hold_a_profile_of_several_lines(share, tmp_path):
     add_files(share)
     text = f"{PROFILE}='{json.dumps(share.profile, indent=2)}'\n"
-    (tmp_path / ".env").write_text(text, encoding, newline="\r\n")
+    (tmp_path / ".env").write_text(text, "utf-8-sig", newline="\r\n")
     assert len(run_tap_inline(None, "--config", "ENV").ok().records()) == 6
 
 
-def test_unreadable_dotenv_is_named(tmp_path):
-    (tmp_path / ".env").write_bytes("NAME=é".encode("cp1252"))
-    assert ".env cannot be used" in failure(run_tap_inline(None, "--config", "ENV"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_dotenv_in_another_encoding_is_refused_with_the_cause(tmp_path, encoding):
+    (tmp_path / ".env").write_text("NAME=é", encoding)
+    assert ".env is not UTF-8 text" in failure(run_tap_inline(None, "--config", "ENV"))
+
+
+@pytest.mark.parametrize("name", ["MASK", "STREAM_MAP", "WORKSPACE_ID", "masks"])
+def test_misspelt_variable_that_would_keep_data_back_is_refused(share, name):
+    run = run_tap_inline(share.config(), env={f"TAP_ATLASSIAN_DATALAKE_{name}": "{}"})
+    assert f"Write TAP_ATLASSIAN_DATALAKE_{name.upper().rstrip('S')}S," in failure(run)
 
 
 @pytest.mark.slow

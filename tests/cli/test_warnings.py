@@ -50,10 +50,7 @@ def guesses(tmp_path, monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("name", "setting"),
     [
-        ("STREAM_MAP", "stream_maps"),
-        ("stream_maps", "stream_maps"),
         ("PROFILE_PAHT", "profile_path"),
-        ("WORKSPACE_ID", "workspace_ids"),
         ("STARTDATE", "start_date"),
     ],
 )
@@ -62,8 +59,8 @@ def test_variable_that_resembles_a_setting_is_a_warning(guesses, sources, name, 
 
 
 def test_misspelt_variable_in_dotenv_is_a_warning(guesses, tmp_path):
-    (tmp_path / ".env").write_text(f"{ENV_PREFIX}STREAM_MAP=x")
-    assert guesses(sources=["ENV"]) == ["stream_maps"]
+    (tmp_path / ".env").write_text(f"{ENV_PREFIX}STARTDATE=x")
+    assert guesses(sources=["ENV"]) == ["start_date"]
 
 
 def test_variables_that_meltano_exports_raise_no_warning(guesses):
