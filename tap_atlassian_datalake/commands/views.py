@@ -14,7 +14,7 @@ from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
+from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +55,20 @@ def _view(settings: Settings, spec: StreamSpec, stream: MappedStream) -> str:
         )
     return (
         f"CREATE OR REPLACE VIEW {_sql_name(settings, view)}{loader.dialect.view_options} AS\n"
-        f"{_live_rows(settings, spec, stream, '*')};"
+        f"{_live_rows(settings, spec, stream, _select_list(loader, stream))};"
     )
+
+
+def _select_list(loader: loaders.Loader, stream: MappedStream) -> str:
+    """Name a view's columns, unless `*` serves better.
+
+    PostgreSQL expands `*` once, in the table's order, which is the only order in which it can
+    replace a view. A flattened object's columns are known only from the table.
+    """
+    if loader.flattens_objects or not loader.dialect.views_need_column_names:
+        return "*"
+    names = (name for name in stream.schema["properties"] if name != DELETED_AT)
+    return ", ".join(loader.dialect.quote(loader.column_name(name)) for name in names)
 
 
 def _live_rows(settings: Settings, spec: StreamSpec, stream: MappedStream, select_list: str) -> str:

@@ -1,6 +1,7 @@
 """The base class of the readers: the queries that the tap runs on the copy."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,13 @@ from tap_atlassian_datalake.copy.loaders import Loader
 from tap_atlassian_datalake.copy.values import Kind
 
 Batches = Generator[pa.RecordBatch, None, None]
+
+_WHOLE_TABLE_SECONDS = 3600
+
+
+def query_seconds(timeout_seconds: float, *, is_lookup: bool) -> int:
+    """Give how long a warehouse may queue and run a query before the query is cancelled."""
+    return math.ceil(timeout_seconds if is_lookup else max(timeout_seconds, _WHOLE_TABLE_SECONDS))
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,7 @@ class Database(ABC):
 
     @abstractmethod
     def _query(self, sql: str, parameter: str | None = None) -> Batches:
-        """Run a query that has at most one parameter, and stream its result."""
+        """Run a query, and stream its result. Only a lookup has a parameter."""
 
     @abstractmethod
     def _source(self, table: str) -> str:

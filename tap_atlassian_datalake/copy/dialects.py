@@ -27,6 +27,8 @@ class Dialect:
     qualifies_views: bool = False
     # What follows the view's name in CREATE OR REPLACE VIEW.
     view_options: str = ""
+    # Whether a view that says `SELECT *` fails once its table has gained a column.
+    views_need_column_names: bool = False
     # Whether a table's name hides a column of the same name, unless the table has an alias.
     needs_table_alias: bool = False
 
@@ -51,9 +53,9 @@ class Dialect:
 
 
 POSTGRES = Dialect(has_qualify=False)
-DUCKDB = Dialect()
+DUCKDB = Dialect(views_need_column_names=True)
 # Snowflake drops a view's grants when the view is replaced, unless it is told to copy them.
-SNOWFLAKE = Dialect(qualifies_views=True, view_options=" COPY GRANTS")
+SNOWFLAKE = Dialect(qualifies_views=True, view_options=" COPY GRANTS", views_need_column_names=True)
 BIGQUERY = Dialect(_in_backticks, qualifies_views=True, needs_table_alias=True)
 
 

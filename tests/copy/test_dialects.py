@@ -82,6 +82,19 @@ def test_readers_statements_parse_and_hold_no_key(dialect, load_method):
     assert "the key" not in statements[-1]
 
 
+@pytest.mark.parametrize(
+    ("dialect", "limit"), [("snowflake", "timeout"), ("bigquery", "wait_timeout")]
+)
+def test_lookup_ends_with_the_timeout_and_a_whole_table_within_an_hour(dialect, limit):
+    reader, execute = reader_without_client(dialect)
+    key = [Column("id", TYPES[dialect][0], Kind.TEXT)]
+
+    list(reader.find_live("things", key, [["the key"]], key, LiveRows()))
+    list(reader.read_live("things", key, LiveRows()))
+
+    assert [call.kwargs[limit] for call in execute.call_args_list[-2:]] == [1, 3600]
+
+
 @pytest.mark.parametrize("load_method", RULES)
 @pytest.mark.parametrize(
     ("dialect", "view"),
@@ -96,6 +109,7 @@ def test_views_are_written_in_the_dialect_of_copy_url(share, dialect, view, load
 
     statement = parsed(sql, dialect)
     assert (statement.this.db, statement.this.name) == view
+    assert statement.expression.is_star == (dialect == "bigquery")
     assert bool(statement.find(exp.Qualify)) == (load_method == "append-only")
     assert bool(statement.find(exp.Where)) == (load_method != "overwrite")
 

@@ -48,17 +48,19 @@ def test_views_hold_the_live_rows_of_a_real_target(share, request, database):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("database", ["postgres_copy", "duckdb_copy"])
-def test_running_the_views_again_shows_a_new_column(share, request, database):
+def test_view_outlives_a_new_column_and_shows_it_when_run_again(share, request, database):
     copy = request.getfixturevalue(database)
+    dialect = {"copy_url": "duckdb:///copy.duckdb"} if database == "duckdb_copy" else {}
     table = add_things(share, "things")
     copy.load(tap(share))
-    copy.query(tap(share, "--views").ok().stdout)
+    copy.query(tap(share, "--views", **dialect).ok().stdout)
     table.add_column("colour")
     table.put(1, stamp=share.clock.advance(hours=1), colour="red")
     table.put(2, colour="blue")
 
     copy.load(tap(share))
-    copy.query(tap(share, "--views").ok().stdout)
+    assert len(column(copy, "things_live", "workspace_id")) == 2
+    copy.query(tap(share, "--views", **dialect).ok().stdout)
 
     assert column(copy, "things_live", "colour") == ["blue", "red"]
 

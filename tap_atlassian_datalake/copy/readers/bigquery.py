@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,7 +15,7 @@ from google.cloud import bigquery, bigquery_storage
 from google.oauth2.service_account import Credentials
 
 from tap_atlassian_datalake.copy import loaders
-from tap_atlassian_datalake.copy.database import Batches, Column, Database
+from tap_atlassian_datalake.copy.database import Batches, Column, Database, query_seconds
 from tap_atlassian_datalake.errors import SettingsError, TableError, excerpt
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
@@ -65,11 +66,19 @@ class BigQuery(Database):
         self._client.close()
 
     def _query(self, sql: str, parameter: str | None = None) -> Batches:
-        job = bigquery.QueryJobConfig()
+        seconds = query_seconds(self._timeout, is_lookup=parameter is not None)
+        job = bigquery.QueryJobConfig(job_timeout_ms=seconds * 1000)
         if parameter is not None:
             job.query_parameters = [bigquery.ScalarQueryParameter("keys", "STRING", parameter)]
         with _reading():
-            rows = self._client.query_and_wait(sql, job_config=job, retry=self._retry)
+            rows = self._client.query_and_wait(
+                sql,
+                job_config=job,
+                api_timeout=self._timeout,
+                wait_timeout=seconds,
+                retry=self._retry,
+                job_retry=bigquery.retry.DEFAULT_JOB_RETRY.with_timeout(self._timeout),
+            )
             # One stream and one waiting page bound the memory that a result takes.
             yield from rows.to_arrow_iterable(self._storage, max_queue_size=1, max_stream_count=1)
 
@@ -110,6 +119,11 @@ def _loader_setting(name: str) -> str:
 def _reading() -> Iterator[None]:
     try:
         yield
+    except futures.TimeoutError:
+        raise TableError(
+            "cannot read the copy (the query did not finish in time). Try again when the project "
+            "has free slots."
+        ) from None
     except _FAILURES as error:
         raise TableError(
             f"cannot read the copy ({excerpt(str(error))}). Check that the account has the roles "

@@ -15,7 +15,7 @@ import snowflake.connector
 from cryptography.hazmat.primitives import serialization
 
 from tap_atlassian_datalake.copy import loaders
-from tap_atlassian_datalake.copy.database import Batches, Column, Database
+from tap_atlassian_datalake.copy.database import Batches, Column, Database, query_seconds
 from tap_atlassian_datalake.delta.batch_sizes import MAX_BATCH_ROWS
 from tap_atlassian_datalake.errors import SettingsError, TableError, excerpt, keep_secret
 
@@ -55,6 +55,7 @@ class Snowflake(Database):
     def __init__(self, given: Mapping[str, str], schema: str, timeout_seconds: float) -> None:
         """Connect with these parameters, added to the loader's unless they name an account."""
         self.schema = self.loader.schema_name(schema)
+        self._timeout = timeout_seconds
         logging.getLogger("snowflake.connector").setLevel(logging.WARNING)
         try:
             login = {} if given.keys() & {"account", "connection_name"} else _loader_login()
@@ -65,6 +66,8 @@ class Snowflake(Database):
                 **login,
                 **_OPTIONS,
                 login_timeout=math.ceil(timeout_seconds),
+                # This bounds each statement that has no `timeout` of its own.
+                network_timeout=math.ceil(timeout_seconds),
                 session_parameters=dict(_SESSION),
             )
             with self._connection.cursor() as cursor:
@@ -100,8 +103,9 @@ class Snowflake(Database):
         self._connection.close()
 
     def _query(self, sql: str, parameter: str | None = None) -> Batches:
+        seconds = query_seconds(self._timeout, is_lookup=parameter is not None)
         with _reading(), self._connection.cursor() as cursor:
-            cursor.execute(sql, None if parameter is None else [parameter])
+            cursor.execute(sql, None if parameter is None else [parameter], timeout=seconds)
             # Nanoseconds, the default, cannot hold a date before 1677 or after 2262.
             for chunk in cursor.fetch_arrow_batches(force_microsecond_precision=True):
                 yield from chunk.to_batches(MAX_BATCH_ROWS)
