@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -14,6 +15,10 @@ from tests.support.once import OncePerRun
 from tests.support.preloaded import RARE_COLLECTIONS, TAP_LIBRARIES, preload
 from tests.support.sample import snapshot_of
 from tests.support.share import FaultServer
+
+# Tests start the tap hundreds of times, and each start would compile its imports again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 pytest_plugins = ["tests.e2e.fixtures", "tests.emulators.fixtures"]
 
