@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import jsonschema
+import platformdirs
 from jsonschema.exceptions import best_match
 
 from tap_atlassian_datalake import atlassian
@@ -128,7 +129,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "full_resync_days": _setting(
         "number",
         "Full resync days",
-        "Read each table whole this often, or in every run with 0.",
+        "How often to check each table's whole list of files, or 0 for every run. The default is "
+        "0 with a ledger, and 7 with none.",
         minimum=0,
     ),
     "resend_days": _setting(
@@ -149,16 +151,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "emit_activate_version_messages": _setting(
         "boolean",
         "Emit ACTIVATE_VERSION messages",
-        "Give rows a version and activate it, so that the target removes deleted rows.",
-        default=True,
-    ),
-    "tombstone_activation": _setting(
-        "string",
-        "Tombstone activation",
-        "Which version to activate after tombstones. `lowest` removes nothing else in "
-        "target-postgres, even after a restore.",
-        enum=["current", "lowest"],
-        default="current",
+        "Turn on for target-postgres, which then removes deleted rows instead of marking them.",
     ),
     "on_type_change": _setting(
         "string",
@@ -171,7 +164,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "string",
         "Ledger path",
         "Where to remember the keys sent: a folder, or an `s3://`, `gs://`, `az://` or "
-        "`postgresql://` URL. `postgresql://` alone is the copy's database.",
+        "`postgresql://` URL. `postgresql://` alone is the copy's database. The default is in the "
+        "user's state folder.",
         secret=True,
         writeOnly=True,
     ),
@@ -185,7 +179,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "worker_count": _setting(
         "integer",
         "Worker count",
-        "How many jobs share the rows of each table, by a hash of the key. Needs a ledger.",
+        "How many jobs share the rows of each table, by a hash of the key.",
         minimum=1,
         maximum=1024,
     ),
@@ -195,7 +189,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "max_removal_percent": _setting(
         "number",
         "Maximum removal in percent",
-        "Fail a table before a read removes more than this share of its live rows.",
+        "Fail a table before a read removes more than this share of its live rows. By default a "
+        "read fails if over half of them, and over 1,000, would go with no tombstone.",
         minimum=0,
         maximum=100,
     ),
@@ -208,8 +203,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "target_load_method": _setting(
         "string",
         "Target load method",
-        "How the target loads rows. With any value, each key is sent at most once in a run. With "
-        "`overwrite` or `unknown`, every run sends every live row.",
+        "How the target loads rows. With `upsert` or `append-only`, even full-table streams send "
+        "only changes. With `overwrite` or `unknown`, every run sends every live row.",
         enum=["upsert", "append-only", "overwrite", "unknown", None],
     ),
     "on_duplicate_key": _setting(
@@ -300,10 +295,8 @@ class Settings:
     full_resync: timedelta | None
     resend: timedelta | None
     workspace_ids: tuple[str, ...]
-    emit_activate_version_messages: bool
-    # False if the setting above has its value only by default.
-    activation_is_chosen: bool
-    tombstone_activation: str
+    # None if it is not set. That means off, after one last activation for a job that relied on it.
+    emit_activate_version_messages: bool | None
     on_type_change: str
     ledger_path: str | None = field(repr=False)
     ledger_ignores: tuple[str, ...]
@@ -329,8 +322,8 @@ class Settings:
         _require_one_source(values)
         worker = _worker(values)
         if not worker.is_alone:
-            # Any higher version would remove the other workers' rows.
-            values["tombstone_activation"] = "lowest"
+            # One worker's activation could remove a row while another's loader is updating it.
+            values["emit_activate_version_messages"] = False
         if values["target_load_method"] == "overwrite":
             # The target keeps nothing from one run to the next, so there is nothing to track.
             values |= {
@@ -338,6 +331,13 @@ class Settings:
                 "emit_activate_version_messages": False,
                 "check_copy": False,
             }
+        elif values["emit_activate_version_messages"]:
+            # Only a target that upserts can use activation.
+            values["target_load_method"] = values["target_load_method"] or "upsert"
+        else:
+            values["ledger_path"] = values["ledger_path"] or default_ledger_path(
+                demo=values["demo"]
+            )
         resync_days, resend_days = values["full_resync_days"], values["resend_days"]
         day = timedelta(days=1)
         return cls(
@@ -354,8 +354,6 @@ class Settings:
             resend=None if resend_days is None else _capped_timedelta(resend_days, day),
             workspace_ids=tuple(sorted(set(_trimmed(values["workspace_ids"])))),
             emit_activate_version_messages=values["emit_activate_version_messages"],
-            activation_is_chosen="emit_activate_version_messages" in config,
-            tombstone_activation=values["tombstone_activation"],
             on_type_change=values["on_type_change"],
             ledger_path=values["ledger_path"],
             ledger_ignores=tuple(
@@ -384,18 +382,11 @@ class Settings:
                 "between syncs would miss deletes. Lower it.",
                 atlassian.TOMBSTONE_DAYS,
             )
-        if self.ledger_path and not self.activation_is_chosen:
-            logger.warning(
-                "Activation is on only by default, and some targets remove live rows on it. Set "
-                "`emit_activate_version_messages` to true for target-postgres, and to false for "
-                "any other target: the ledger sends the deletes."
-            )
         if self.target_load_method == "unknown":
             logger.warning(
                 "`target_load_method` is `unknown`, so every run sends every row. To send only "
                 "changes, set it to `upsert` if the target replaces rows by their key, or to "
-                "`append-only`, and turn on the target's `add_record_metadata` so that it marks "
-                "deleted rows. If the target replaces whole tables, set it to `overwrite`."
+                "`append-only`. If the target replaces whole tables, set it to `overwrite`."
             )
         if self.start_date and self.start_date > now:
             logger.warning(
@@ -403,16 +394,6 @@ class Settings:
                 "until then. Correct it.",
                 self.start_date.isoformat(),
             )
-
-    @property
-    def always_reads_whole(self) -> bool:
-        """Whether every run reads each table whole."""
-        return self.full_resync == timedelta()
-
-    @property
-    def sends_each_key_once(self) -> bool:
-        """Whether a key may be sent only once in a run: some loaders pick a repeat at random."""
-        return self.target_load_method is not None
 
     @property
     def target_overwrites(self) -> bool:
@@ -431,12 +412,23 @@ class Settings:
         return "append-only" if self.target_load_method == "unknown" else self.target_load_method
 
     @property
+    def copy_bills_by_column(self) -> bool:
+        """Whether a lookup in the copy is billed for the whole of each column that it selects."""
+        return (self.copy_url or "").strip().lower().startswith("bigquery://")
+
+    @property
     def max_parallel_api_calls(self) -> int:
         """How many API calls may run at once.
 
         This is twice the number of downloads, since the calls are light and each table needs two.
         """
         return 1 if self.max_parallel_downloads == 1 else 2 * self.max_parallel_downloads
+
+
+def default_ledger_path(*, demo: bool) -> str:
+    """Return the ledger's folder for a job that names none. The sample has one of its own."""
+    folder = platformdirs.user_state_path("tap-atlassian-datalake", appauthor=False)
+    return str(folder / ("demo-ledger" if demo else "ledger"))
 
 
 def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -447,11 +439,17 @@ def checked_config(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict
     declared = schema["properties"]
     checked = {}
     for name, value in config.items():
+        if name == "tombstone_activation" and str(value).strip().lower() == "current":
+            raise SettingsError(
+                "`tombstone_activation` is gone, and the tap activates version 1 after tombstones, "
+                "on which some targets remove live rows. Remove the setting. Unless the target is "
+                "target-postgres, remove `emit_activate_version_messages` too."
+            )
         if name not in declared:
             _report_unknown(name, list(declared))
         elif name != "profile" and "shareCredentialsVersion" in str(value):
             raise SettingsError(f"`{name}` holds a profile's content. Move it to `profile`.")
-        elif not _is_unset(value := _coerce(value, declared[name]["type"])):
+        elif not _is_unset(value := _coerce(value, declared[name])):
             checked[name] = value
     errors = jsonschema.Draft7Validator(_without_null_subschemas(schema)).iter_errors(checked)
     if problems := [_describe_error(best_match([error])) for error in errors]:
@@ -489,11 +487,14 @@ def _is_unset(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else value in (None, {})
 
 
-def _coerce(value: Any, kinds: list[str]) -> Any:
-    """Convert text to one of these JSON Schema types, or return the value as it is.
+def _coerce(value: Any, rules: Mapping[str, Any]) -> Any:
+    """Convert text to the type or the choice that a setting takes, or return the value as it is.
 
     A value arrives as text from an environment variable, or when a config file has it in quotes.
     """
+    kinds = rules["type"]
+    if isinstance(value, str) and (choice := value.strip().lower()) in rules.get("enum", ()):
+        return choice
     if isinstance(value, str) and "string" not in kinds and (text := value.strip()):
         if "boolean" in kinds:
             spellings = {"true": True, "1": True, "yes": True, "on": True}
@@ -531,20 +532,16 @@ def _worker(values: Mapping[str, Any]) -> Worker:
     if count is None and index is not None:
         raise SettingsError("`worker_index` is set without `worker_count`. Set both, or neither.")
     worker = Worker(int(index or 0), int(count or 1))
-    problems = {
-        f"`worker_count` is {worker.of}, so set `worker_index` to a number from 0 to "
-        f"{worker.of - 1}": worker.number >= worker.of or (index is None and not worker.is_alone),
-        "workers cannot load a target that may overwrite its tables, as each would replace the "
-        "others' rows. Remove `worker_count`, or change `target_load_method`": (
-            not worker.is_alone and values["target_load_method"] in _MAY_OVERWRITE
-        ),
-        "workers need a ledger, as activation would remove the others' rows, and nothing else "
-        "finds the rows that have left. Give them all the same `ledger_path`": (
-            not worker.is_alone and not values["ledger_path"]
-        ),
-    }
-    if problem := next((text for text, holds in problems.items() if holds), None):
-        raise SettingsError(f"{problem}.")
+    if worker.number >= worker.of or (index is None and not worker.is_alone):
+        raise SettingsError(
+            f"`worker_count` is {worker.of}, so set `worker_index` to a number from 0 to "
+            f"{worker.of - 1}."
+        )
+    if not worker.is_alone and values["target_load_method"] in _MAY_OVERWRITE:
+        raise SettingsError(
+            "workers cannot load a target that may overwrite its tables, as each would replace the "
+            "others' rows. Remove `worker_count`, or change `target_load_method`."
+        )
     return worker
 
 

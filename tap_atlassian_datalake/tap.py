@@ -4,8 +4,9 @@ import copy
 import logging
 import os
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property, partial
 from typing import Any, ClassVar, cast
@@ -43,13 +44,14 @@ from tap_atlassian_datalake.singer.batch_files import BatchSettings
 from tap_atlassian_datalake.singer.catalog import read_catalog
 from tap_atlassian_datalake.singer.discovery import discover, shared_tables
 from tap_atlassian_datalake.singer.jobs import (
+    departed_tables,
     make_jobs,
     require_working_masks,
-    warn_of_departed_tables,
 )
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.schema_changes import checked_keys, checked_schema
 from tap_atlassian_datalake.singer.state import StateWriter
+from tap_atlassian_datalake.singer.state_upgrade import upgraded
 from tap_atlassian_datalake.singer.stream import RunStream, TableStream
 from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
@@ -83,8 +85,6 @@ class TapAtlassianDatalake(Tap):
         if parse_env_config:
             given |= inputs.read_environment(self.setting_names())
         checked = checked_config(given, self.full_config_schema())
-        # The SDK adds defaults to its own copy, which then cannot tell what the user chose.
-        self._given_config = dict(checked)
         self._bookmarks = read_bookmarks({} if state is None else state)
         self._resources = ExitStack()
         self.output = Output()
@@ -117,7 +117,7 @@ class TapAtlassianDatalake(Tap):
     @cached_property
     def settings(self) -> Settings:
         """The config, with its defaults and types."""
-        return Settings.from_config(self._given_config)
+        return Settings.from_config(self.config)
 
     @cached_property
     def profile(self) -> Profile:
@@ -159,11 +159,10 @@ class TapAtlassianDatalake(Tap):
         """What a run or a report works on. Making them checks the catalog and the maps."""
         jobs = make_jobs(self.tables, self.input_catalog, self.config, self._bookmarks)
         require_working_masks(jobs, self.shared, self.tables, self.input_catalog, self.config)
-        warn_of_departed_tables(self.shared, self.input_catalog, self._bookmarks)
         if self.settings.run_log:
             aliases = [m.alias for job in jobs if isinstance(job, TableJob) for m in job.spec.maps]
             run_stream.require_free_name([*self.tables, *aliases])
-        jobs = [checked_keys(job, self.settings) for job in jobs]
+        jobs = [checked_keys(self._upgraded(job), self.settings) for job in jobs]
         return [checked_schema(job, self.settings.on_type_change) for job in jobs]
 
     @cached_property
@@ -258,7 +257,22 @@ class TapAtlassianDatalake(Tap):
                 logger.error("%s failed: %s", job.name, job.error)
             self.write_schemas()
             return not failed
-        return not self.runner.sampling(1 if test == "all" else None).run(self.jobs)
+        return not self._run(self.jobs, sample=1 if test == "all" else None)
+
+    def _run(self, jobs: Sequence[Job], sample: int | None) -> list[TableError]:
+        departed = (
+            [] if sample else departed_tables(self.shared, self.input_catalog, self._bookmarks)
+        )
+        return replace(self.runner, sample=sample).run([*jobs, *departed])
+
+    def _upgraded(self, job: Job) -> Job:
+        if isinstance(job, FailedTable):
+            return job
+        entry = cast("dict[str, Any]", self.state).get("bookmarks", {}).get(job.name)
+        try:
+            return replace(job, saved=upgraded(self.context, job.spec, job.saved, entry))
+        except TableError as error:
+            return FailedTable(job.name, job.saved, error)
 
     def _report(self, name: str, flags: Mapping[str, Any]) -> Report:  # noqa: PLR0911
         if name == "check":
@@ -282,7 +296,7 @@ class TapAtlassianDatalake(Tap):
 
     def _sync(self, names: Collection[str], sample: int | None = None) -> None:
         jobs = [job for job in self.jobs if job.name in names]
-        if errors := self.runner.sampling(sample).run(jobs):
+        if errors := self._run(jobs, sample):
             raise errors[0]
         # The SDK's test suite wants a STATE after its samples. A connection test takes one row.
         if sample and sample > 1:

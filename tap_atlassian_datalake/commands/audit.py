@@ -17,7 +17,7 @@ from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.progress import showing_progress
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.sync.context import RunContext
-from tap_atlassian_datalake.sync.duplicates import ROW_VERSION_BYTES, RowVersions
+from tap_atlassian_datalake.sync.duplicates.keys import ROW_VERSION_BYTES, RowVersions
 from tap_atlassian_datalake.sync.job import Job, TableJob
 from tap_atlassian_datalake.sync.rows import RowRules
 from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
@@ -48,8 +48,7 @@ class AuditRow(Row):
 def audit(jobs: Sequence[Job], context: RunContext) -> Report:
     """Count every row of each stream, whatever state and `start_date` say."""
     require_temporary_disk(jobs, context, lambda spec: ROW_VERSION_BYTES if spec.key else 0)
-    unbounded = replace(context, settings=replace(context.settings, start_date=None))
-    rows = describe_streams(jobs, AuditRow, partial(_fill, unbounded))
+    rows = describe_streams(jobs, AuditRow, partial(_fill, context))
     queries = [layout.printable(row.count_sql) for row in rows if row.count_sql]
     text = layout.sections(
         _table(rows),
@@ -131,7 +130,7 @@ def _count(scan: TableScan) -> _Counts:
     ):
         counts = _Counts(scan.rules, rows)
         also = (spec.roles.workspace, *spec.roles.order)
-        for _, parts in scan.read_planned(stats, *also, keys_only=True):
+        for _, parts in scan.read_counted(scan.files, stats, *also, keys_only=True):
             for part in parts:
                 counts.add(part.batch)
                 stats.rows += part.batch.num_rows
@@ -167,4 +166,4 @@ def _notes(row: AuditRow) -> Iterator[str]:
         yield f"{row.stream}: {count} with no workspace, which a key holds as empty text."
     if row.null_stamps:
         count = layout.counted(row.null_stamps, "row")
-        yield f"{row.stream}: {count} with no stamp, which only a whole read is sure to send."
+        yield f"{row.stream}: {count} with no stamp."

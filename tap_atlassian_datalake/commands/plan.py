@@ -11,8 +11,9 @@ from tap_atlassian_datalake.reports.report import Report, Row, describe_streams,
 from tap_atlassian_datalake.sharing.protocol import total_rows
 from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.prepare import decide, open_tracker, prepare
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
+from tap_atlassian_datalake.sync.ledger import DamagedLedgerError, open_ledger
+from tap_atlassian_datalake.sync.plan import LedgerStatus
+from tap_atlassian_datalake.sync.prepare import decide, list_snapshot
 
 _NO_STATE = (
     "No stream has a bookmark. `meltano invoke` does not look up a pipeline's state: "
@@ -43,23 +44,25 @@ def plan(jobs: Sequence[Job], context: RunContext) -> Report:
     """Plan each stream as a run would."""
     parallel = context.settings.max_parallel_downloads
     rows = describe_streams(jobs, PlanRow, partial(_fill, context), parallel)
-    has_state = any(job.saved.scope or job.saved.cursor.value for job in jobs)
+    has_state = not all(job.saved.is_empty for job in jobs)
     advice = "" if has_state else layout.paragraph(_NO_STATE, indent=0)
     sections = _table(rows), _reasons(rows), _seen_files(rows), _ledgers(rows)
     return Report(rows, layout.sections(*sections, advice, failures(rows)))
 
 
 def _fill(context: RunContext, job: TableJob, row: PlanRow) -> None:
-    with closing(open_tracker(context, job)) as tracker:
-        scan = prepare(decide(context, job, tracker)).scan
-        if scan.plan.has_ledger:
-            with suppress(DamagedLedgerError):
-                row.ledger_rows = tracker.count_live_rows() if scan.plan.start.ledger else 0
-    files, row.files_skipped = scan.files.to_read, scan.files.listed - len(scan.files.to_read)
-    row.mode, row.reason = scan.plan.mode.value, scan.plan.reason
-    row.lower_bound = scan.plan.lower_bound
+    with closing(open_ledger(context, job, context.settings.worker)) as ledger:
+        snapshot = list_snapshot(context, job.spec, decide(context, job, ledger.status).plan_for)
+        read, choice = snapshot.plan, snapshot.files
+        with suppress(DamagedLedgerError):
+            choice = choice.skipping(ledger.seen_files(read, snapshot.scan))
+            row.ledger_rows = ledger.count_live_rows() if read.start.ledger else None
+        if ledger.status is not LedgerStatus.NONE and not read.start.ledger:
+            row.ledger_rows = 0
+    files, row.files_skipped = choice.to_read, choice.listed - len(choice.to_read)
+    row.mode, row.reason, row.lower_bound = read.mode.value, str(read.why), read.hint_bound
     row.files, row.bytes = len(files), sum(file.size for file in files)
-    row.max_rows, seen = total_rows(files), scan.files.seen
+    row.max_rows, seen = total_rows(files), choice.seen
     row.files_seen, row.bytes_seen = len(seen), sum(file.size for file in seen)
 
 

@@ -15,8 +15,10 @@ import pyarrow as pa
 from tap_atlassian_datalake.commands.disk import require_temporary_disk
 from tap_atlassian_datalake.copy.comparison import Comparison, disk_bytes_per_row
 from tap_atlassian_datalake.copy.database import Database
+from tap_atlassian_datalake.copy.leftovers import columns_with_old_values
+from tap_atlassian_datalake.copy.other_jobs import shared_aliases
 from tap_atlassian_datalake.copy.pending import NextRun
-from tap_atlassian_datalake.copy.reading import compare, tables_with_several_streams
+from tap_atlassian_datalake.copy.reading import compare
 from tap_atlassian_datalake.copy.table import CopyTable
 from tap_atlassian_datalake.copy.url import connect
 from tap_atlassian_datalake.errors import SettingsError
@@ -32,8 +34,8 @@ from tap_atlassian_datalake.reports.report import (
 from tap_atlassian_datalake.sharing.transport import host_of
 from tap_atlassian_datalake.sync.context import RunContext
 from tap_atlassian_datalake.sync.job import Job, TableJob
+from tap_atlassian_datalake.sync.ledger import mark_in_every_ledger
 from tap_atlassian_datalake.sync.scan import TableScan, rescan_if_moved
-from tap_atlassian_datalake.sync.spec import StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
 
 MAX_KEYS_SHOWN = 20
@@ -53,6 +55,8 @@ class VerifyRow(Row):
     pending: int | None = None
     columns: list[str] | None = None
     copy_only_columns: list[str] | None = None
+    # Those of them that the tap no longer sends, and that still have values.
+    unerased_columns: list[str] | None = None
     ignored_columns: list[str] | None = None
     # How many keys --repair marked for the next run to send or delete.
     repaired: int | None = None
@@ -107,30 +111,39 @@ class _Verifier:
         self, jobs: Sequence[Job], context: RunContext, database: Database, *, repair: bool
     ) -> None:
         self._context, self._database, self._repair = context, database, repair
-        self._shared = tables_with_several_streams(database, jobs)
+        self._jobs = jobs
         self.rows: dict[str, list[VerifyRow]] = {}
 
     def fill(self, job: TableJob, _: VerifyRow) -> None:
         """Compare a stream's tables, and start again if the share changes under the read."""
-        # Older rows may be in the copy, and only reading them tells them from extra ones.
-        context = replace(self._context, settings=replace(self._context.settings, start_date=None))
-        self.rows[job.name] = rescan_if_moved(context, job.spec, partial(self._compare, job))
+        self.rows[job.name] = rescan_if_moved(self._context, job.spec, partial(self._compare, job))
 
     def _compare(self, job: TableJob, scan: TableScan) -> list[VerifyRow]:
         spec, settings, stats = scan.spec, self._context.settings, Stats()
-        next_run = NextRun(self._context, replace(job, spec=spec))
-        with closing(next_run), showing_progress(job.name, stats):
+        job = replace(job, spec=spec)
+        with closing(NextRun(self._context, job)) as next_run, showing_progress(job.name, stats):
             ignored = settings.ledger_ignores if next_run.has_ledger else ()
-            has_other_job = next_run.has_other_job and not settings.emit_activate_version_messages
+            shared = shared_aliases(
+                spec,
+                self._jobs,
+                self._database,
+                settings,
+                folder_has_other_job=next_run.has_other_job,
+                is_unattended=False,
+            )
             comparisons = [
-                Comparison(table, next_run, is_shared=has_other_job or table.name in self._shared)
+                Comparison(table, next_run, is_shared=table.stream.alias in shared)
                 for table in (CopyTable(self._database, spec, s, ignored) for s in spec.maps)
             ]
             with compare(scan, comparisons, settings.start_date, stats):
-                return [self._row(spec, comparison, next_run) for comparison in comparisons]
+                return [self._row(job, comparison, next_run) for comparison in comparisons]
 
-    def _row(self, spec: StreamSpec, comparison: Comparison, next_run: NextRun) -> VerifyRow:
+    def _row(self, job: TableJob, comparison: Comparison, next_run: NextRun) -> VerifyRow:
+        spec = job.spec
         table, found = comparison.table, comparison.found
+        once_sent = {old.name for old in next_run.columns if old.alias == table.stream.alias}
+        # Another stream may be sending the table's own columns to it.
+        once_sent.update(() if comparison.is_shared else (field.name for field in spec.columns))
         row = VerifyRow(
             spec.name,
             shared_table=str(spec.table),
@@ -142,19 +155,28 @@ class _Verifier:
             pending=found.pending,
             columns=[name for name in table.kinds if name in found.columns],
             copy_only_columns=table.own_columns,
+            unerased_columns=columns_with_old_values(table, once_sent),
             ignored_columns=table.ignored_columns,
             delta_version=spec.head.version,
             verified_at=self._context.started_at,
         )
         if table.stream.key:
             row.keys = {kind: _first_keys(keys) for kind, keys in comparison.keys_to_show().items()}
+        errors = []
         if counts := _wrong_rows_text(row):
-            row.error = f"the copy has {counts}. {self._remedy(row, comparison, next_run)}"
-        bounded = bool(spec.cursor and self._context.settings.start_date)
-        row.notes = _caveats(row, comparison, next_run, has_start_date=bounded)
+            errors.append(f"the copy has {counts}. {self._remedy(job, row, comparison, next_run)}")
+        if row.unerased_columns:
+            errors.append(
+                f"the copy still has values in {', '.join(row.unerased_columns)}, which the tap "
+                "no longer sends. If the next run does not erase them, drop those columns."
+            )
+        row.error = " Also, ".join(errors) or None
+        row.notes = _caveats(row, comparison, next_run)
         return row
 
-    def _remedy(self, row: VerifyRow, comparison: Comparison, next_run: NextRun) -> str:
+    def _remedy(
+        self, job: TableJob, row: VerifyRow, comparison: Comparison, next_run: NextRun
+    ) -> str:
         """Say how a wrong table gets right. Under `--repair`, first mark its keys in the ledger."""
         if self._database.load_method == "overwrite":
             return "The next run replaces the table."
@@ -165,13 +187,11 @@ class _Verifier:
         if not next_run.has_ledger:
             return "With no ledger, only --full-refresh repairs it."
         alias = comparison.table.stream.alias
-        row.repaired = next_run.tracker.mark_for_resend(alias, comparison.keys_to_repair())
+        row.repaired = mark_in_every_ledger(self._context, job, alias, comparison.keys_to_repair())
         return f"The next run sends or deletes {layout.counted(row.repaired or 0, 'key')}."
 
 
-def _caveats(
-    row: VerifyRow, comparison: Comparison, next_run: NextRun, *, has_start_date: bool
-) -> list[str]:
+def _caveats(row: VerifyRow, comparison: Comparison, next_run: NextRun) -> list[str]:
     """List the notes that help to read one table's result."""
     table = comparison.table
     removes_rows = table.database.activates or table.database.load_method == "overwrite"
@@ -191,9 +211,6 @@ def _caveats(
         ),
         "Some extra rows have a key that the tap cannot send. Delete them yourself": (
             row.repaired is not None and row.repaired < wrong
-        ),
-        "Under `start_date`, a run deletes only rows that have a tombstone": (
-            row.extra and has_start_date
         ),
         "With no ledger, this target keeps extra rows. Drop the table before you reload it": (
             row.extra and not (next_run.has_ledger or removes_rows)

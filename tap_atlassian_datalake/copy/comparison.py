@@ -13,7 +13,7 @@ from tap_atlassian_datalake.copy.differences import Differences, RowHashes, reco
 from tap_atlassian_datalake.copy.key_file import KeyFile
 from tap_atlassian_datalake.copy.pending import NextRun
 from tap_atlassian_datalake.copy.table import CopyTable
-from tap_atlassian_datalake.sync.duplicates import KEY_HASH_BYTES
+from tap_atlassian_datalake.sync.duplicates.keys import KEY_HASH_BYTES
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.spec import DELETED_AT, FILTERED, StreamSpec
 

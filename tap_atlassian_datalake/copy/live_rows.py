@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tap_atlassian_datalake.copy.dialects import Dialect
 from tap_atlassian_datalake.errors import TableError
-from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
+from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec, tombstone_flag
 
 _EXTRACTED_AT = "_sdc_extracted_at"
 
@@ -30,12 +30,11 @@ class LiveRows:
         stored_name: Callable[[str], str | None],
     ) -> "LiveRows":
         """Give a stream's rule. `stored_name` names a column in the table, if the table has it."""
+        del spec
         if load_method == "overwrite":
             return cls()
-        # A map may drop the share's own flag, or put something else in its place.
-        flag = spec.roles.tombstone_flag or ""
-        has_flag = "boolean" in stream.schema["properties"].get(flag, {}).get("type", ())
-        marks = stored_name(DELETED_AT), stored_name(flag) if has_flag else None
+        flag = tombstone_flag(stream)
+        marks = stored_name(DELETED_AT), stored_name(flag) if flag else None
         if load_method != "append-only" or not stream.key:
             return cls(*marks)
         if not (extracted_at := stored_name(_EXTRACTED_AT)):

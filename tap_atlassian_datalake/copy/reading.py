@@ -1,6 +1,5 @@
 """Reads a snapshot of the share and the copy's tables side by side, into their comparisons."""
 
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -11,20 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tap_atlassian_datalake.copy.comparison import Comparison
-from tap_atlassian_datalake.copy.database import Database
 from tap_atlassian_datalake.copy.pending import stamped_from
 from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync.duplicates import DuplicateCheck
-from tap_atlassian_datalake.sync.job import Job, TableJob
+from tap_atlassian_datalake.sync.duplicates.check import find_repeats
+from tap_atlassian_datalake.sync.keys import KeyLog
 from tap_atlassian_datalake.sync.scan import TableScan
 from tap_atlassian_datalake.sync.stats import Stats
-
-
-def tables_with_several_streams(database: Database, jobs: Sequence[Job]) -> set[str]:
-    """Name the copy's tables that more than one stream loads."""
-    streams = (stream for job in jobs if isinstance(job, TableJob) for stream in job.spec.maps)
-    counts = Counter(database.table_for(stream.alias) for stream in streams)
-    return {table for table, count in counts.items() if count > 1}
 
 
 @contextmanager
@@ -48,7 +39,7 @@ def _read_both(
     scan: TableScan, comparisons: Sequence[Comparison], start_date: datetime | None, stats: Stats
 ) -> None:
     stop = Event()
-    with ThreadPoolExecutor(1) as pool, closing(_rows_in_sending_order(scan, stats)) as share:
+    with ThreadPoolExecutor(1) as pool, closing(_newest_rows(scan, stats)) as share:
         copy_reads = [pool.submit(comparison.add_copy, stop) for comparison in comparisons]
         try:
             for file, batch in share:
@@ -63,16 +54,16 @@ def _read_both(
             stop.set()
 
 
-def _rows_in_sending_order(
+def _newest_rows(
     scan: TableScan, stats: Stats
 ) -> Generator[tuple[SharedFile, pa.RecordBatch], None, None]:
-    """Yield the share's rows as a sync would send them: the last row of a key is its newest."""
-    with closing(DuplicateCheck()) as duplicates:
-        for file, parts in scan.read_planned(stats):
-            for part in duplicates.watch(scan, file, parts):
-                stats.rows += part.batch.num_rows
-                yield file, part.batch
-        yield from duplicates.rows_to_resend(scan)
+    """Yield the share's rows as a sync would send them, which is the newest of each key."""
+    with closing(KeyLog(scan.spec)) as keys:
+        repeats = find_repeats(scan, keys, scan.files)
+    for file, parts in scan.read_counted(scan.files, stats):
+        for part in repeats.newest_rows(file, parts):
+            stats.rows += part.batch.num_rows
+            yield file, part.batch
 
 
 def _add_share(

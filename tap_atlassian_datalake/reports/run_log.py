@@ -25,6 +25,7 @@ class RunRow(Row):
     status: str
     rows: int
     deletes: int
+    late: int | None
     unchanged: int | None
     started_at: datetime | None
     finished_at: datetime | None
@@ -92,6 +93,7 @@ class RunLog:
             status=status,
             rows=stats.rows,
             deletes=stats.deletes,
+            late=stats.late,
             unchanged=stats.unchanged,
             started_at=started_at,
             finished_at=finished_at,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tap_atlassian_datalake import permissions
 from tap_atlassian_datalake.errors import OutputError, quoted
 from tap_atlassian_datalake.reports.report import Report
 from tap_atlassian_datalake.reports.run_log import RunLog, cause_of
@@ -48,6 +49,7 @@ def _write(path: str, log: RunLog, ending: BaseException | None) -> None:
     report = Report(log.rows(ending), error=cause_of(ending) if ending else None, details=details)
     with _staged(path) as (draft, file):
         draft.write_text(f"{report.as_json()}\n", encoding="utf-8")
+        draft.chmod(permissions.file_mode(file.parent))
         draft.replace(file)
 
 
@@ -61,7 +63,7 @@ def _staged(path: str) -> Iterator[tuple[Path, Path]]:
         file = Path(os.path.realpath(path))
         if file.exists() and not file.is_file():
             raise OSError("it is not a regular file")  # noqa: TRY301
-        file.parent.mkdir(parents=True, exist_ok=True)
+        permissions.make_folder(file.parent)
         with TemporaryDirectory(dir=file.parent, prefix=".") as folder:
             yield Path(folder, file.name), file
     except (OSError, ValueError) as error:

@@ -163,7 +163,8 @@ def chosen_spec(discovered: StreamSpec, entry: CatalogEntry | None) -> StreamSpe
 
 def automatic_columns(spec: StreamSpec) -> set[str]:
     """Give the columns that no selection can leave out."""
-    return set(filter(None, (*spec.key, spec.roles.stamp, spec.roles.tombstone_flag, DELETED_AT)))
+    flag = spec.roles.tombstone_flag or atlassian.TOMBSTONE_FLAG
+    return set(filter(None, (*spec.key, spec.roles.stamp, flag, DELETED_AT)))
 
 
 def _with_max_length(field: Field, entry: CatalogEntry) -> Field:

@@ -1,17 +1,18 @@
 """Writes a read's events in an order that is safe to cut at any message."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from singer_sdk.metrics import Counter
-from singer_sdk.singerlib import ActivateVersionMessage
+from singer_sdk.singerlib import ActivateVersionMessage, SchemaMessage
 
 from tap_atlassian_datalake.errors import OutputError
+from tap_atlassian_datalake.singer.added_columns import AddedColumns
 from tap_atlassian_datalake.singer.output import Output
 from tap_atlassian_datalake.singer.state import StateWriter
-from tap_atlassian_datalake.sync.events import ActivateVersion, Checkpoint, Event, Rows
+from tap_atlassian_datalake.sync.events import ActivateVersion, Checkpoint, Event, Rows, Schema
 from tap_atlassian_datalake.sync.stats import Stats
 
 
@@ -34,6 +35,9 @@ class Delivery:
     """Writes one stream's events as messages. STATE never precedes the rows that it covers."""
 
     stream: str
+    # Sent before the first message that needs them. On SCHEMA alone some loaders rewrite a table.
+    schemas: Sequence[SchemaMessage]
+    added: Mapping[str, AddedColumns]
     sinks: Mapping[str, Sink]
     output: Output
     state: StateWriter
@@ -66,6 +70,7 @@ class Delivery:
         left = dict.fromkeys(self.sinks, limit)
         with closing(events):
             for event in events:
+                self._write_schemas()
                 if isinstance(event, Rows):
                     first = event.batch.slice(0, left[event.alias])
                     self._handle(replace(event, batch=first))
@@ -75,14 +80,19 @@ class Delivery:
 
     def _handle(self, event: Event) -> None:
         match event:
+            case Schema():
+                self._write_schemas()
             case Rows(alias, batch) if batch.num_rows:
-                if self.sinks[alias].write(event) and self._waiting:
+                self._write_schemas()
+                rows = replace(event, batch=self.added[alias].rows(batch))
+                if self.sinks[alias].write(rows) and self._waiting:
                     self._flush(but=alias)
                     self._offer_checkpoint()
                 self.stats.rows += batch.num_rows
                 self.stats.deletes += event.tombstones
                 self.counter.increment(batch.num_rows)
             case ActivateVersion(version):
+                self._write_schemas()
                 self._flush()
                 for alias in self.sinks:
                     self.output.write_message(ActivateVersionMessage(alias, version))
@@ -92,6 +102,11 @@ class Delivery:
                 self._waiting = event
                 if not any(sink.holds_rows for sink in self.sinks.values()):
                     self._offer_checkpoint()
+
+    def _write_schemas(self) -> None:
+        for message in self.schemas:
+            self.output.write_message(message)
+        self.schemas = ()
 
     def _finish(self) -> None:
         with self.output.stop.deferred():

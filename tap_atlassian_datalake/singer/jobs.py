@@ -1,6 +1,5 @@
 """Each table's job, made once from discovery, the catalog, the stream maps and state."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,10 +15,8 @@ from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
 from tap_atlassian_datalake.singer.masks.checks import check_masks
 from tap_atlassian_datalake.singer.selection import check_exclusions
 from tap_atlassian_datalake.sync.bookmark import Bookmark
-from tap_atlassian_datalake.sync.job import FailedTable, Job, TableJob
+from tap_atlassian_datalake.sync.job import DepartedTable, FailedTable, Job, TableJob
 from tap_atlassian_datalake.sync.spec import StreamSpec, table_name
-
-logger = logging.getLogger(__name__)
 
 
 def make_jobs(
@@ -44,7 +41,7 @@ def make_jobs(
             spec = replace(spec, maps=maps, map_digest=digest, map_order=order_digest(config, name))
             jobs.append(TableJob(name, saved, _with_expression_digests(spec, config)))
     overwrites = config.get("target_load_method") == "overwrite"
-    if config.get("emit_activate_version_messages", True) and not overwrites:
+    if config.get("emit_activate_version_messages") and not overwrites:
         _require_one_stream_per_table([job for job in jobs if isinstance(job, TableJob)])
     return jobs
 
@@ -68,20 +65,22 @@ def require_working_masks(
     check_exclusions(config, specs, columns)
 
 
-def warn_of_departed_tables(
+def departed_tables(
     shared: Collection[str], catalog: Catalog | None, bookmarks: Mapping[str, Bookmark]
-) -> None:
-    """Name what only state still knows. If the catalog has it too, it fails or is not wanted."""
+) -> list[DepartedTable]:
+    """Give the tables that only state still knows. One that the catalog has is another matter."""
     known = {*shared, *(catalog or ())}
-    # A stream that is no table, such as the run log, has no bookmark or an empty one.
-    synced = {name for name, saved in bookmarks.items() if saved != Bookmark()}
-    if departed := sorted(synced - known):
-        logger.warning(
-            "Tables that were synced before are no longer in the share, or `shares`, `schemas` or "
-            "`stream_naming` changed: %s. Their rows stay in the target. Drop them there, and "
-            "remove their bookmarks from the state.",
-            ", ".join(departed),
-        )
+    departed = []
+    for name, saved in sorted(bookmarks.items()):
+        if name not in known and not saved.is_empty:
+            tables = sorted({table_name(old.alias) for old in saved.columns if old.sent}) or [name]
+            error = TableError(
+                "it is no longer in the share, or `shares`, `schemas` or `stream_naming` has "
+                f"changed, and its rows are still in the target. Drop {', '.join(tables)} there. "
+                "Later runs do not fail for this."
+            )
+            departed.append(DepartedTable(name, saved, error))
+    return departed
 
 
 def _with_expression_digests(spec: StreamSpec, config: Mapping[str, Any]) -> StreamSpec:

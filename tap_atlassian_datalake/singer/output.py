@@ -71,6 +71,20 @@ class Output(GenericSingerWriter[bytes, Message]):
         self.bytes_written += done
 
 
+def has_reader() -> bool:
+    """Tell whether a loader may be reading standard output.
+
+    None is if that is a terminal, or if the log goes there too, as under `meltano config test`.
+    """
+    try:
+        return not (
+            sys.stdout.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        )
+    except (AttributeError, OSError, ValueError):
+        # A caller in this process has put an object of its own in the place of one of them.
+        return True
+
+
 def line(message: dict[str, Any]) -> bytes:
     """Encode one message as the SDK would."""
     return f"{serialize_json(message)}\n".encode()

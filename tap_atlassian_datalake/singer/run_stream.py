@@ -26,6 +26,7 @@ SCHEMA = {
         "error": _TEXT,
         "rows": _COUNT,
         "deletes": _COUNT,
+        "late": _COUNT,
         "unchanged": _COUNT,
         "started_at": _MOMENT,
         "finished_at": _MOMENT,

@@ -1,28 +1,24 @@
 """Compares a table's SCHEMA and key with what the target was sent before."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import replace
 
-from tap_atlassian_datalake.delta.schema import Array, primitive_types
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.settings import Settings
-from tap_atlassian_datalake.singer.json_schema import stream_schema
-from tap_atlassian_datalake.sync.bookmark import Bookmark, TargetColumn
-from tap_atlassian_datalake.sync.columns import column_types, target_columns
+from tap_atlassian_datalake.sync.bookmark import Bookmark, Scope
+from tap_atlassian_datalake.sync.columns import target_columns
 from tap_atlassian_datalake.sync.job import FailedTable, Job
-from tap_atlassian_datalake.sync.plan import uses_ledger
-from tap_atlassian_datalake.sync.spec import StreamSpec, column_digest
+from tap_atlassian_datalake.sync.ledger import uses_ledger
+from tap_atlassian_datalake.sync.spec import StreamSpec
 
 logger = logging.getLogger(__name__)
 
 
 def checked_schema(job: Job, on_type_change: str) -> Job:
-    """Fail a table in which a type changed, and name what is no longer sent."""
+    """Fail a table in which a type changed, and name any alias that is no longer sent."""
     if isinstance(job, FailedTable):
         return job
     spec, saved = job.spec, job.saved
-    before = saved.columns or tuple(_retyped_since_format_1(spec, saved))
+    before = saved.columns
     now = {(new.alias, new.name): new for new in target_columns(before, spec.maps)}
     changes = [
         f"`{old.name}` of {old.alias} from {old.type} to {new.type}"
@@ -42,24 +38,30 @@ def checked_schema(job: Job, on_type_change: str) -> Job:
             return FailedTable(job.name, saved, error)
         logger.warning("%s: %s (`on_type_change` is `warn`).", spec.name, problem)
     aliases = {stream.alias for stream in spec.maps}
-    left = [old for old in before if old.sent and not now[old.alias, old.name].sent]
-    for alias in sorted({old.alias for old in left}):
-        names = ", ".join(f"`{old.name}`" for old in left if old.alias == alias)
+    for alias in sorted({old.alias for old in before if old.sent} - aliases):
         logger.warning(
-            "%s: no longer sending %s. The old values stay in the target until you drop them.",
+            "%s: no longer sending the table %s. Its rows stay in the target until you drop it.",
             spec.name,
-            f"{names} to {alias}" if alias in aliases else f"the table {alias}",
+            alias,
         )
     return job
 
 
 def checked_keys(job: Job, settings: Settings) -> Job:
-    """Fail a table whose map gives rows new keys, if nothing could remove them under the old."""
-    if isinstance(job, FailedTable) or not _has_new_key_values(job.spec, job.saved):
+    """Fail a table whose rows get new keys, if the target would keep them under the old too."""
+    if isinstance(job, FailedTable) or job.saved.scope is None or settings.target_overwrites:
+        return job
+    if (old := job.saved.scope.key) != (new := job.spec.target_key):
+        error = TableError(
+            f"the key changed from {list(old)} to {list(new)}, and a target keeps the old key. "
+            "Drop the table in the target, and then run with --full-refresh."
+        )
+        return FailedTable(job.name, job.saved, error)
+    if not _has_new_key_values(job.spec, job.saved, job.saved.scope):
         return job
     has_start_date = settings.start_date and job.spec.cursor
     can_remove = settings.emit_activate_version_messages or uses_ledger(job.spec, settings)
-    if settings.target_overwrites or (can_remove and not has_start_date):
+    if can_remove and not has_start_date:
         return job
     obstacle = "under `start_date`" if can_remove else "with no ledger and no activation"
     error = TableError(
@@ -70,27 +72,7 @@ def checked_keys(job: Job, settings: Settings) -> Job:
     return FailedTable(job.name, job.saved, error)
 
 
-def _has_new_key_values(spec: StreamSpec, saved: Bookmark) -> bool:
-    if saved.scope is None:
-        return False
-    if saved.scope.key_maps is None:
-        # Older state has only the digest of the whole map.
-        return bool(spec.key_maps) and saved.scope.stream_map != spec.map_digest
-    old, new = dict(saved.scope.key_maps), dict(spec.key_maps)
+def _has_new_key_values(spec: StreamSpec, saved: Bookmark, scope: Scope) -> bool:
+    old, new = dict(scope.key_maps), dict(spec.key_maps)
     loaded = {column.alias for column in saved.columns if column.sent}
     return any(old.get(s.alias) != new.get(s.alias) for s in spec.maps if s.alias in loaded)
-
-
-def _retyped_since_format_1(spec: StreamSpec, saved: Bookmark) -> Iterator[TargetColumn]:
-    """Find retyped columns by trying each type, as state of format 1 has only their digests."""
-    if saved.scope is None:
-        return
-    for field in spec.selected:
-        if column_digest([field]) in saved.scope.columns:
-            continue
-        kinds = (kind for plain in primitive_types() for kind in (plain, Array(plain)))
-        for old in (replace(field, type=kind) for kind in kinds):
-            if column_digest([old]) in saved.scope.columns:
-                _, kind = next(column_types(stream_schema([old], ())["properties"]))
-                streams = (s for s in spec.maps if field.name in s.schema["properties"])
-                yield from (TargetColumn(s.alias, field.name, kind, sent=True) for s in streams)

@@ -7,8 +7,10 @@ from singer_sdk import Stream, Tap
 from singer_sdk.mapper import SameRecordTransform, StreamMap
 from singer_sdk.singerlib import Metadata
 
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG
 from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.singer import catalog, run_stream
+from tap_atlassian_datalake.singer.added_columns import FLAG_SCHEMA
 from tap_atlassian_datalake.singer.json_schema import stream_schema, with_comments
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
@@ -34,6 +36,8 @@ class TableStream(Stream):
             super().__init__(tap, empty, name)
             return
         schema = stream_schema(table.columns, table.key)
+        if table.roles.tombstone_flag is None:
+            schema["properties"][TOMBSTONE_FLAG] = FLAG_SCHEMA
         super().__init__(tap, with_comments(schema, table.columns, table.head.comment), name)
         self.primary_keys = list(table.key)
         self.replication_key = table.cursor

@@ -1,5 +1,6 @@
 """How a bookmark changes while a read goes on, and when it ends. Nothing here does I/O."""
 
+import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -7,8 +8,8 @@ from datetime import datetime
 from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.protocol import SharedFile
-from tap_atlassian_datalake.sync import plan
 from tap_atlassian_datalake.sync.bookmark import Activation, Bookmark, Cursor, Delivered
+from tap_atlassian_datalake.sync.plan import Plan, look_back
 
 MAX_DELIVERED_FILES = 20_000
 # Activating this version removes only the rows that have no version, which are the tombstones.
@@ -33,12 +34,6 @@ def before_tombstones(bookmark: Bookmark) -> Bookmark | None:
     return replace(bookmark, activation=replace(bookmark.activation, due=True))
 
 
-def after_departures(bookmark: Bookmark) -> Bookmark:
-    """Record that rows have left with no tombstone. The table may have been caught half filled."""
-    needs_another = bookmark.cursor.column is not None
-    return replace(bookmark, history=replace(bookmark.history, read_again=needs_another))
-
-
 def after_files(bookmark: Bookmark, digests: Iterable[str], *, has_duplicates: bool) -> Bookmark:
     """Record which files have been sent, and whether any key was repeated."""
     history = bookmark.history
@@ -50,7 +45,7 @@ def after_files(bookmark: Bookmark, digests: Iterable[str], *, has_duplicates: b
 
 
 def finish_read(
-    bookmark: Bookmark, files: Sequence[SharedFile], settings: Settings, now: datetime
+    bookmark: Bookmark, plan: Plan, files: Sequence[SharedFile], settings: Settings, now: datetime
 ) -> tuple[Bookmark, int | None]:
     """Give the bookmark after the last of these files, and any version to activate before it."""
     if (read := bookmark.unfinished) is None:
@@ -58,25 +53,25 @@ def finish_read(
     column, value, history = bookmark.cursor.column, bookmark.cursor.value, bookmark.history
     if column and read.newest_stamp:
         value = max(min(read.newest_stamp, now), value or EARLIEST)
-    since = plan.look_back(value, settings, now)
-    listed_again = [file for file in files if column and file.may_hold(since)]
-    largest = sorted(listed_again, key=lambda file: file.size, reverse=True)[:MAX_DELIVERED_FILES]
+    since = None
+    if not plan.remembers_every_file:
+        since = look_back(value, settings, now)
+        listed_again = [file for file in files if column and file.may_hold(since)]
+        files = heapq.nlargest(MAX_DELIVERED_FILES, listed_again, key=lambda file: file.size)
     if bookmark.in_whole_read:
         history = replace(history, whole_read_at=read.started_at, live_rows=read.live_rows)
     activation, to_activate = bookmark.activation, None
-    if activation and activation.due and (activation.complete or bookmark.reads_every_row):
+    if activation and activation.due and (activation.complete or bookmark.covers_every_row):
         # After a restore, live rows carry an older version, which the current one would remove.
-        is_lowest = activation.complete and settings.tombstone_activation == "lowest"
-        # The current version would also remove the rows of the workers that began earlier.
-        is_lowest |= not settings.worker.is_alone
-        to_activate = LOWEST_ACTIVATION_VERSION if is_lowest else activation.version
+        to_activate = LOWEST_ACTIVATION_VERSION if activation.complete else activation.version
         activation = Activation(activation.version, complete=True)
     done = replace(
         bookmark,
         cursor=Cursor(column, value),
         activation=activation,
-        delivered=Delivered(frozenset(file.digest for file in largest), since),
+        delivered=Delivered(frozenset(file.digest for file in files), since),
         unfinished=None,
         history=replace(history, synced_at=now),
+        erasing=(),
     )
     return done, to_activate

@@ -20,7 +20,7 @@ class Cursor:
 class Scope:
     """The table and the settings from which the copy was made. A change calls for a whole read."""
 
-    # A digest of the server, share, schema and name. State of format 1 does not have it.
+    # A digest of the server, share, schema and name.
     table_address: str | None = None
     table_id: str | None = None
     key: tuple[str, ...] = ()
@@ -29,10 +29,9 @@ class Scope:
     start_date: datetime | None = None
     workspace_ids: tuple[str, ...] = ()
     ledger_ignores: tuple[str, ...] = ()
-    # Kept apart from `stream_map`, as older state has that digest without it.
     stream_map_order: str | None = None
-    # As `StreamSpec.key_maps`. None in state of formats 1 and 2.
-    key_maps: tuple[tuple[str, str], ...] | None = None
+    # As `StreamSpec.key_maps`.
+    key_maps: tuple[tuple[str, str], ...] = ()
 
 
 class TargetColumn(NamedTuple):
@@ -91,10 +90,10 @@ class History:
     # As of the last whole read.
     live_rows: int | None = None
     has_duplicates: bool = False
-    # True if the last whole read may have caught the table half filled, so that another is due.
-    read_again: bool = False
-    # True if `workspace_ids` were found in the share. Only format 1 holds False.
-    workspace_match: bool | None = None
+    # The length of the last list of files. A short one is fetched before the table's turn.
+    listed_files: int | None = None
+    # A digest of the SCHEMA messages that were sent last.
+    schema: str | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +110,15 @@ class Bookmark:
     columns: tuple[TargetColumn, ...] = ()
     # For each alias, `<ledger>/<sequence number>`: the target has loaded the writes up to there.
     ledger: tuple[str, ...] = ()
+    # The alias and name of each column that the unfinished read sends as null.
+    erasing: tuple[tuple[str, str], ...] = ()
+    # The job began from a standard bookmark, which said that the target has the rows before this.
+    loaded_before: datetime | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it says nothing of what the target has."""
+        return not (self.scope or self.cursor.value)
 
     @property
     def activation_version(self) -> int | None:
@@ -123,11 +131,10 @@ class Bookmark:
         return self.unfinished is not None and self.unfinished.kind == "whole"
 
     @property
-    def reads_every_row(self) -> bool:
-        """Whether a whole read with no lower bound has begun. A row that it lacks has left."""
-        return (
-            self.unfinished is not None and self.in_whole_read and not self.unfinished.lower_bound
-        )
+    def covers_every_row(self) -> bool:
+        """Whether a whole read has begun, at whose end every live row has this job's version."""
+        read = self.unfinished
+        return bool(read and self.in_whole_read and not (read.lower_bound or self.loaded_before))
 
     def needs_state_before_rows(self, written: "Bookmark") -> bool:
         """Tell whether the state that was last written would misdescribe this read's rows.
@@ -137,7 +144,8 @@ class Bookmark:
 
         def terms(bookmark: Bookmark) -> object:
             activates = bookmark.activation is not None
-            return bookmark.scope, bookmark.cursor.column, bookmark.delivered.since, activates
+            since, columns = bookmark.delivered.since, bookmark.columns
+            return bookmark.scope, bookmark.cursor.column, since, activates, columns
 
         def ledgers(bookmark: Bookmark) -> set[str]:
             return {position.partition("/")[0] for position in bookmark.ledger}

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tap_atlassian_datalake.sync.bookmark import TargetColumn
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG
+from tap_atlassian_datalake.sync.bookmark import Bookmark, TargetColumn
 from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream
 
 
@@ -29,6 +30,21 @@ def target_columns(
     }
     kept = (old._replace(sent=False) for old in saved if (old.alias, old.name) not in sent)
     return tuple(sorted((*sent.values(), *kept)))
+
+
+def columns_to_erase(
+    saved: Bookmark, columns: Sequence[TargetColumn]
+) -> tuple[tuple[str, str], ...]:
+    """Give the alias and name of each column that is no longer sent, and may still have values."""
+    has_values = {*saved.erasing, *((old.alias, old.name) for old in saved.columns if old.sent)}
+    aliases = {column.alias for column in columns if column.sent}
+    return tuple(
+        (alias, name)
+        for alias, name, _, sent in columns
+        # The tap goes on sending the tombstone flag by itself.
+        if not sent and alias in aliases and name.lower() != TOMBSTONE_FLAG
+        if (alias, name) in has_values
+    )
 
 
 def _type_name(schema: Mapping[str, Any]) -> str:

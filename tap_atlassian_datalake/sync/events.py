@@ -11,6 +11,11 @@ from tap_atlassian_datalake.sync.spec import DELETED_AT
 
 
 @dataclass(frozen=True)
+class Schema:
+    """The target must get the stream's SCHEMA, even if no row follows."""
+
+
+@dataclass(frozen=True)
 class Rows:
     """Rows to send. Tombstones go with no activation version, so that activation removes them."""
 
@@ -50,4 +55,4 @@ class Checkpoint:
     timing: Timing = Timing.WHEN_AFFORDABLE
 
 
-Event = Rows | ActivateVersion | Checkpoint
+Event = Schema | Rows | ActivateVersion | Checkpoint

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from tap_atlassian_datalake.delta.partitions import partition_value
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.plan import Mode, Plan
+from tap_atlassian_datalake.sync.rows import RowRules
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 
@@ -21,33 +22,31 @@ class FileChoice:
     seen: tuple[SharedFile, ...] = ()
 
     def reading_again(self, digests: Collection[str]) -> "FileChoice":
-        """Stop counting these files as delivered."""
-        again, rest = _split(self.delivered, digests)
-        return replace(self, to_read=again + self.to_read, delivered=rest)
+        """Download these files after all, after the others."""
+        delivered_again, delivered = _split(self.delivered, digests)
+        seen_again, seen = _split(self.seen, digests)
+        to_read = self.to_read + delivered_again + seen_again
+        return replace(self, to_read=to_read, delivered=delivered, seen=seen)
 
     def skipping(self, digests: Collection[str]) -> "FileChoice":
         """Count these files as seen."""
-        seen, rest = _split(self.to_read, digests)
-        return replace(self, to_read=rest, seen=seen)
-
-    def not_skipping(self, digests: Collection[str]) -> "FileChoice":
-        """Read these seen files after all, after the others."""
-        again, rest = _split(self.seen, digests)
-        return replace(self, to_read=self.to_read + again, seen=rest)
+        seen, to_read = _split(self.to_read, digests)
+        also_seen, delivered = _split(self.delivered, digests)
+        return replace(self, to_read=to_read, delivered=delivered, seen=seen + also_seen)
 
 
-def choose_files(plan: Plan, spec: StreamSpec, files: Sequence[SharedFile]) -> FileChoice:
-    """Choose the files to read. A server may ignore the hint, so statistics are checked too."""
+def admitted_files(rules: RowRules, files: Sequence[SharedFile]) -> tuple[SharedFile, ...]:
+    """Keep the files that may hold a row which the rules admit. A server may ignore the hint."""
+    recent = (file for file in files if file.may_hold(rules.lower_bound))
+    return tuple(file for file in recent if _may_be_in(rules.workspace_ids, rules.spec, file))
+
+
+def choose_files(plan: Plan, admitted: Sequence[SharedFile], listed: int) -> FileChoice:
+    """Choose the files to read, among those that the plan's rules admit."""
     if plan.mode is Mode.SKIPPED:
-        return FileChoice(len(files))
-    recent = [file for file in files if file.may_hold(plan.lower_bound)]
-    wanted = [file for file in recent if _may_be_in(plan.scope.workspace_ids, spec, file)]
-    delivered = plan.start.delivered.files
-    return FileChoice(
-        len(files),
-        tuple(file for file in wanted if file.digest not in delivered),
-        tuple(file for file in wanted if file.digest in delivered),
-    )
+        return FileChoice(listed)
+    delivered, to_read = _split(admitted, plan.start.delivered.files)
+    return FileChoice(listed, to_read, delivered)
 
 
 def _may_be_in(workspaces: tuple[str, ...], spec: StreamSpec, file: SharedFile) -> bool:

@@ -25,6 +25,11 @@ class FailedTable:
     error: TableError
 
 
+@dataclass(frozen=True)
+class DepartedTable(FailedTable):
+    """A synced table that has left the share. It fails one run, which clears its bookmark."""
+
+
 Job = TableJob | FailedTable
 
 

@@ -1,24 +1,20 @@
 """Decides how a table is read. A sync, `--plan` and `--verify` all take their answer from here.
 
-It has two steps. `decide` needs only state and the ledger, so a run decides for every table before
-it sends a row. `prepare` then lists the files, which waits for the table's turn: a list can be
-large, and its links expire.
+It has two steps, and neither writes anything. `decide` needs only state and the ledger's status,
+so a run decides for every table before it sends a row. `list_snapshot` then lists the files, which
+waits for the table's turn: a list can be large, and its links expire.
 """
 
-import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import EARLIEST
 from tap_atlassian_datalake.sync.context import RunContext
+from tap_atlassian_datalake.sync.files import FileChoice, choose_files
 from tap_atlassian_datalake.sync.job import TableJob
-from tap_atlassian_datalake.sync.ledger import LedgerTracker
-from tap_atlassian_datalake.sync.plan import Damage, LedgerStatus, Plan, plan_read, uses_ledger
+from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read
 from tap_atlassian_datalake.sync.scan import TableScan, list_files, open_scan
 from tap_atlassian_datalake.sync.spec import StreamSpec
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError, NoLedger, Tracker
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,89 +23,55 @@ class Decision:
 
     context: RunContext
     job: TableJob
-    tracker: Tracker
-    ledger_status: LedgerStatus
-    damage: Damage | None
+    ledger: LedgerStatus
+    damage: str | None
     plan: Plan
 
-    def after_move(self, spec: StreamSpec) -> "Decision":
-        """Plan again for a newer snapshot of the table."""
-        context, job = self.context, replace(self.job, spec=spec)
-        plan = plan_read(
-            job.saved,
-            spec,
-            context.settings,
-            context.started_at,
-            self.ledger_status,
-            damage=self.damage,
-        )
-        return replace(self, job=job, plan=plan)
+    def plan_for(self, spec: StreamSpec) -> Plan:
+        """Plan the same read for the table as a list of its files shows it."""
+        return decide(self.context, replace(self.job, spec=spec), self.ledger, self.damage).plan
 
 
 @dataclass(frozen=True)
-class PreparedRead:
-    """A read that is ready to download: `scan` has its plan and its files."""
+class Snapshot:
+    """A table's listed files, and the plan that reads them."""
 
-    job: TableJob
+    plan: Plan
     scan: TableScan
-    tracker: Tracker
-
-
-def open_tracker(context: RunContext, job: TableJob) -> Tracker:
-    """Give the tracker for a job. This reads the ledger's folder, and writes nothing."""
-    settings = context.settings
-    if uses_ledger(job.spec, settings):
-        return LedgerTracker(context, job)
-    if not settings.worker.is_alone:
-        raise TableError(
-            "workers cannot share it, as it has no key of plain columns. Set `key_properties` in "
-            "the catalog, or sync it in a job without `worker_count`."
-        )
-    keeps_old_rows = job.spec.appends and not settings.emit_activate_version_messages
-    if keeps_old_rows and settings.target_load_method == "unknown":
-        raise TableError(
-            "it has no key, so every run could add all of its rows to the target again. Set "
-            "`target_load_method` to what the target does, or give the stream a key."
-        )
-    if settings.ledger_path:
-        logger.warning("%s has no ledger, as it has no key of plain columns.", job.name)
-    return NoLedger()
+    files: FileChoice
+    # The digests of the files that the server listed for the plan's hint.
+    hinted: frozenset[str]
 
 
 def decide(
-    context: RunContext, job: TableJob, tracker: Tracker, damage: Damage | None = None
+    context: RunContext, job: TableJob, ledger: LedgerStatus, damage: str | None = None
 ) -> Decision:
-    """Plan a job's next read from its state and its ledger's status. This writes nothing."""
-    status = tracker.status
-    plan = plan_read(
-        job.saved, job.spec, context.settings, context.started_at, status, damage=damage
-    )
-    return Decision(context, job, tracker, status, damage, plan)
+    """Plan a job's next read from its state and its ledger's status."""
+    settings, now = context.settings, context.started_at
+    plan = plan_read(job.saved, job.spec, settings, now, ledger, damage=damage)
+    return Decision(context, job, ledger, damage, plan)
 
 
-def decide_and_begin(
-    context: RunContext, job: TableJob, tracker: Tracker, damage: Damage | None = None
-) -> Decision:
-    """Decide for a sync, and have the tracker begin. A damaged ledger is replaced by a new one."""
-    try:
-        decision = decide(context, job, tracker, damage)
-        tracker.begin(decision.plan)
-    except DamagedLedgerError as error:
-        tracker.discard(error)
-        decision = decide(context, job, tracker, damage)
-        tracker.begin(decision.plan)
-    return decision
+def list_snapshot(
+    context: RunContext,
+    spec: StreamSpec,
+    plan_for: Callable[[StreamSpec], Plan],
+    *,
+    most_bytes: int | None = None,
+) -> Snapshot:
+    """List the files that a plan needs. `most_bytes` limits the size of each list.
 
-
-def prepare(decision: Decision, *, most_bytes: int | None = None) -> PreparedRead:
-    """List the files of a decided read. `most_bytes` limits the size of the list."""
-    context, tracker = decision.context, decision.tracker
-    while True:
-        listed_from = decision.plan.lower_bound or EARLIEST
-        spec, listing = list_files(context, decision.job.spec, decision.plan.hint, most_bytes)
-        if spec != decision.job.spec:
-            decision = decision.after_move(spec)
-        # The new plan may reach further back than the list does, as for a recreated table.
-        if (decision.plan.lower_bound or EARLIEST) >= listed_from:
-            scan = open_scan(context, spec, decision.plan, listing)
-            return PreparedRead(decision.job, tracker.skip_seen_files(scan), tracker)
+    Both lists are fetched before any row is read, so that all the rows are of one snapshot.
+    """
+    plan = plan_for(spec)
+    listed_from = plan.hint and plan.hint_bound
+    spec, listing = list_files(context, spec, plan.hint, most_bytes)
+    hinted, plan = frozenset(file.digest for file in listing.files), plan_for(spec)
+    # The new plan may reach further back than the hint did, as for a recreated table.
+    if listed_from and (plan.lists_every_file or (plan.lower_bound or EARLIEST) < listed_from):
+        spec, listing = list_files(context, spec, None, most_bytes)
+        plan = plan_for(spec)
+    scan = open_scan(context, spec, listing, plan.lower_bound)
+    # The changes come first, so that they reach the target even if the rest fails.
+    changes_first = sorted(scan.files, key=lambda file: file.digest not in hinted)
+    return Snapshot(plan, scan, choose_files(plan, changes_first, len(scan.listed)), hinted)

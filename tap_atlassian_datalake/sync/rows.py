@@ -25,8 +25,6 @@ class Admitted:
     newest: datetime | None
     # No admitted row is stamped earlier. A null stamp is the earliest of all.
     oldest: datetime
-    # Those of `workspace_ids` that the batch has rows for.
-    workspaces: list[str]
     replaced: Counter[str]
 
 
@@ -50,7 +48,7 @@ class RowRules:
 
     def admit(self, batch: pa.RecordBatch) -> Admitted:
         """Filter a batch exactly, since a hint only prunes files, then clean what is left."""
-        keep, newest, oldest, matched = None, None, None, []
+        keep, newest, oldest = None, None, None
         if self.spec.cursor:
             # A stamp that is sent as null must count as null here too.
             stamps = clean(self.stamps(batch), Counter())
@@ -67,7 +65,6 @@ class RowRules:
         if self.workspace_ids:
             workspaces = batch[self.spec.roles.workspace].cast(pa.string())
             wanted = pc.is_in(workspaces, pa.array(self.workspace_ids))
-            matched = pc.unique(workspaces.filter(wanted)).to_pylist()
             keep = wanted if keep is None else pc.and_(keep, wanted)
         if keep is not None and keep.false_count:
             batch = batch.filter(keep)
@@ -76,7 +73,20 @@ class RowRules:
         batch = pa.RecordBatch.from_arrays(cleaned, schema=batch.schema)
         if not self.allows_null_keys:
             batch = self._without_null_keys(batch)
-        return Admitted(batch, newest, oldest or EARLIEST, matched, replaced)
+        return Admitted(batch, newest, oldest or EARLIEST, replaced)
+
+    def split(self, part: Admitted, bound: datetime | None) -> list[tuple[bool, pa.RecordBatch]]:
+        """Divide rows at a stamp, and say of each part whether it is older. No null stamp is."""
+        if bound is None or part.oldest >= bound:
+            return [(False, part.batch)]
+        is_older = pc.less(self.stamps(part.batch), pa.scalar(bound, _UTC_TIMESTAMP))
+        is_older = is_older.fill_null(fill_value=False)
+        if not is_older.false_count:
+            return [(True, part.batch)]
+        return [
+            (False, part.batch.filter(pc.invert(is_older))),
+            (True, part.batch.filter(is_older)),
+        ]
 
     def outgoing(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Give the columns to send, and mark each tombstone with the time of its delete."""

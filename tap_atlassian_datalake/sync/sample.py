@@ -26,7 +26,7 @@ class Sample:
     digest_columns: list[str]
 
 
-def exact_columns(stream: MappedStream, ignored: Collection[str]) -> list[str]:
+def exact_columns(stream: MappedStream, ignored: Collection[str], *, with_text: bool) -> list[str]:
     """Name the columns whose values are the same text in any copy.
 
     The key's are among them, or two rows that have swapped their values would pass.
@@ -37,6 +37,7 @@ def exact_columns(stream: MappedStream, ignored: Collection[str]) -> list[str]:
         for name, kind in column_types(properties)
         if name in properties
         and kind in _EXACT_TYPES
+        and (with_text or kind != "string" or name in stream.key)
         and name.lower() not in ignored
         # A map's value need not have the type that its column declares.
         and (name not in stream.computed or (name in stream.key and not stream.by_row))

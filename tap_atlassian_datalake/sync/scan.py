@@ -1,10 +1,11 @@
-"""Lists the files of one snapshot of a table, and reads the rows that a plan admits."""
+"""Lists the files of one snapshot of a table, and reads the rows that some rules admit."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -15,10 +16,9 @@ from tap_atlassian_datalake.sharing.client import Listing
 from tap_atlassian_datalake.sharing.links import Links
 from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
 from tap_atlassian_datalake.sharing.storage import Storage
-from tap_atlassian_datalake.sync.bookmark import Bookmark
+from tap_atlassian_datalake.sync import sites
 from tap_atlassian_datalake.sync.context import RunContext
-from tap_atlassian_datalake.sync.files import FileChoice, choose_files
-from tap_atlassian_datalake.sync.plan import LedgerStatus, Plan, plan_read
+from tap_atlassian_datalake.sync.files import admitted_files
 from tap_atlassian_datalake.sync.rows import Admitted, RowRules
 from tap_atlassian_datalake.sync.spec import MappedStream, StreamSpec
 from tap_atlassian_datalake.sync.stats import Stats
@@ -27,6 +27,7 @@ from tap_atlassian_datalake.sync.workers import own_rows
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+FileRows = Iterator[tuple[SharedFile, Iterator[Admitted]]]
 
 
 class AliasRows(NamedTuple):
@@ -38,55 +39,61 @@ class AliasRows(NamedTuple):
 
 @dataclass(frozen=True)
 class TableScan:
-    """A plan and the files that it reads, ready to download."""
+    """The listed files of one snapshot, ready to download."""
 
     context: RunContext
-    spec: StreamSpec
-    plan: Plan
-    files: FileChoice
+    listed: tuple[SharedFile, ...]
     rules: RowRules
     storage: Storage
     # Of the read that began last.
     next_file: NextFile = field(default_factory=NextFile)
 
+    @property
+    def spec(self) -> StreamSpec:
+        """The stream, as of this snapshot."""
+        return self.rules.spec
+
+    @cached_property
+    def files(self) -> tuple[SharedFile, ...]:
+        """The files that may hold a row which the rules admit."""
+        return admitted_files(self.rules, self.listed)
+
+    def without_lower_bound(self) -> "TableScan":
+        """Give a scan of the same files that admits rows of any age."""
+        return replace(self, rules=replace(self.rules, lower_bound=None))
+
     def read(
         self, files: Sequence[SharedFile], *also: str | None, keys_only: bool = False
-    ) -> Iterator[tuple[SharedFile, Iterator[Admitted]]]:
-        """Yield each file with the rows that the plan admits, the same rows on every call."""
-        spec, parallel = self.spec, self.context.settings.max_parallel_downloads
+    ) -> FileRows:
+        """Yield each file with the rows that the rules admit, the same rows on every call."""
+        spec = self.spec
         content = () if keys_only else (column.name for column in spec.selected)
         # A table with no key and no metadata still needs a column by which to count its rows.
         columns = spec.fields(*self.rules.needed_columns, *also, *content) or spec.selected[:1]
         stamp = next(iter(spec.fields(spec.cursor)), None)
-        projection = Projection(columns, stamp, self.plan.lower_bound, narrow=keys_only)
-        for file, batches in read_files(self.storage, files, projection, parallel, self.next_file):
-            yield file, map(self.rules.admit, batches)
+        projection = Projection(columns, stamp, self.rules.lower_bound, narrow=keys_only)
+        for file, batches in self._download(files, projection):
+            yield file, map(self._admit, batches)
 
-    def read_planned(
-        self, stats: Stats, *also: str | None, keys_only: bool = False, start: int = 0
-    ) -> Iterator[tuple[SharedFile, Iterator[Admitted]]]:
-        """Read the files that the plan chose, from the one at `start`, and count the progress."""
-        files = self.files.to_read[start:]
-        stats.files_skipped = self.files.listed - len(self.files.to_read)
-        stats.files_seen = len(self.files.seen)
+    def read_counted(
+        self, files: Sequence[SharedFile], stats: Stats, *also: str | None, keys_only: bool = False
+    ) -> FileRows:
+        """Read as `read` does, and count the progress."""
         stats.bytes_to_read = stats.bytes_read + sum(file.size for file in files)
         for file, parts in self.read(files, *also, keys_only=keys_only):
             yield file, _counted(file, parts, stats)
 
-    def read_keys(
-        self, files: Sequence[SharedFile]
-    ) -> Iterator[tuple[SharedFile, Iterator[AliasRows]]]:
-        """Yield each file with its `keys_in`, downloading only the columns that those need."""
+    def read_keys(self, files: Sequence[SharedFile]) -> FileRows:
+        """Read only the columns that the table's key and the maps' keys need."""
         inputs = (name for stream in self.spec.maps for name in stream.key_inputs)
-        for file, parts in self.read(files, *inputs, keys_only=True):
-            yield file, (keys for part in parts for keys in self.keys_in(part.batch))
+        return self.read(files, *inputs, keys_only=True)
 
-    def keys_in(self, batch: pa.RecordBatch) -> Iterator[AliasRows]:
-        """Yield by alias this worker's keys in the target. A filtered row counts as a tombstone."""
+    def keys_in(self, batch: pa.RecordBatch) -> Iterator[tuple[MappedStream, pa.RecordBatch]]:
+        """Yield this worker's keys in each stream. A filtered row counts as a tombstone."""
         rows, worker = self.rules.outgoing(batch), self.context.settings.worker
         for stream in self.spec.maps if rows.num_rows else ():
             keys = stream.keys(rows, filtered_as_deleted=self.filtered_at(stream))
-            yield AliasRows(stream.alias, own_rows(worker, keys, stream.key))
+            yield stream, own_rows(worker, keys, stream.key)
 
     def filtered_at(self, stream: MappedStream) -> datetime | None:
         """Give the time at which a row that a filter refuses counts as deleted, if it does.
@@ -96,9 +103,38 @@ class TableScan:
         """
         return self.context.started_at if stream.key and not stream.may_merge_rows else None
 
+    def read_sites(self) -> Iterator[set[str]]:
+        """Yield the sites that the table has rows of, a batch at a time."""
+        roles = self.spec.roles
+        projection = Projection(
+            self.spec.fields(roles.workspace, roles.tombstone_flag), narrow=True
+        )
+        for _, batches in self._download(self.files, projection):
+            yield from (sites.in_batch(self.rules, batch) for batch in batches)
+
     def close(self) -> None:
         """End the downloads that are still running."""
         self.storage.abandon()
+
+    def _download(
+        self, files: Sequence[SharedFile], projection: Projection
+    ) -> Iterator[tuple[SharedFile, Iterator[pa.RecordBatch]]]:
+        parallel = self.context.settings.max_parallel_downloads
+        return read_files(self.storage, files, projection, parallel, self.next_file)
+
+    def _admit(self, batch: pa.RecordBatch) -> Admitted:
+        if (lacks_site := sites.tombstones_without_site(self.rules, batch)) is not None:
+            batch = sites.in_every_site(self.rules, batch, lacks_site, self._sites)
+        return self.rules.admit(batch)
+
+    @cached_property
+    def _sites(self) -> Sequence[str]:
+        if self.rules.workspace_ids:
+            return self.rules.workspace_ids
+        # These files may be only those that a hint has listed.
+        return rescan_if_moved(
+            self.context, self.spec, lambda s: sorted(set().union(*s.read_sites()))
+        )
 
 
 def list_files(
@@ -109,32 +145,43 @@ def list_files(
     listing.head.require_readable()
     spec = spec.at(listing.head)
     if spec.cursor is None:
-        spec = replace(spec, file_list=short_digest(sorted(file.digest for file in listing.files)))
+        # A partition's value is in no file, and can change under the same id.
+        files = sorted(
+            f.digest + "".join(map(str, f.partition_values.values())) for f in listing.files
+        )
+        spec = replace(spec, file_list=short_digest(files))
+    if spec.appends and hint is None:
+        spec = replace(spec, files=frozenset(file.digest for file in listing.files))
     return spec, listing
 
 
-def open_scan(context: RunContext, spec: StreamSpec, plan: Plan, listing: Listing) -> TableScan:
-    """Choose among the listed files, and get ready to download them."""
+def open_scan(
+    context: RunContext,
+    spec: StreamSpec,
+    listing: Listing,
+    lower_bound: datetime | None = None,
+    workspace_ids: tuple[str, ...] | None = None,
+) -> TableScan:
+    """Get ready to download the listed files. By default the sites are those of the settings."""
+    if workspace_ids is None:
+        workspace_ids = context.settings.workspace_ids if spec.roles.workspace else ()
+    rules = RowRules(spec, lower_bound, workspace_ids, context.started_at)
     links = Links(context.client, listing, pinned=spec.cursor is None)
-    return TableScan(
-        context,
-        spec,
-        plan,
-        choose_files(plan, spec, listing.files),
-        RowRules(spec, plan.lower_bound, plan.scope.workspace_ids, context.started_at),
-        Storage(context.client.transport, links),
-    )
+    return TableScan(context, listing.files, rules, Storage(context.client.transport, links))
 
 
-def rescan_if_moved(context: RunContext, spec: StreamSpec, consume: Callable[[TableScan], T]) -> T:
-    """Give `consume` a scan of the whole table, and start again if the table moves under it."""
+def rescan_if_moved(
+    context: RunContext,
+    spec: StreamSpec,
+    consume: Callable[[TableScan], T],
+    *,
+    workspace_ids: tuple[str, ...] | None = None,
+) -> T:
+    """Give `consume` a scan of rows of any age, and start again if the table moves under it."""
     for _ in range(max(context.settings.max_retries, 1) + 1):
         try:
             listed, listing = list_files(context, spec, None)
-            plan = plan_read(
-                Bookmark(), listed, context.settings, context.started_at, LedgerStatus.NONE
-            )
-            with closing(open_scan(context, listed, plan, listing)) as scan:
+            with closing(open_scan(context, listed, listing, None, workspace_ids)) as scan:
                 return consume(scan)
         except SnapshotMovedError as error:  # noqa: PERF203
             logger.info("%s: %s Reading the newest snapshot.", spec.name, moved := error)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from tap_atlassian_datalake.atlassian import Roles
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG, Roles
 from tap_atlassian_datalake.delta.schema import (
     Array,
     DeltaType,
@@ -101,8 +101,9 @@ class StreamSpec:
     map_order: str | None = None
     # A digest of the server and the table's full name.
     address: str | None = None
-    # A digest of a full table's files, once they have been listed.
+    # A digest of all the table's files, and the digest of each, once they have been listed.
     file_list: str | None = None
+    files: frozenset[str] | None = dataclasses.field(default=None, repr=False)
     # For each alias that has a `__filter__`, a digest of that.
     filters: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
     # Each alias whose key a map computes, with a digest of the expressions.
@@ -120,6 +121,12 @@ class StreamSpec:
     def appends(self) -> bool:
         """Whether the stream has no key, so that a row which is sent again is added again."""
         return not (self.key and all(stream.key for stream in self.maps))
+
+    @property
+    def has_plain_key(self) -> bool:
+        """Whether every alias has a key with no nested column, which a ledger needs."""
+        kinds = (s.schema["properties"][name]["type"] for s in self.maps for name in s.key)
+        return not (self.appends or any("object" in kind or "array" in kind for kind in kinds))
 
     def fields(self, *names: str | None) -> tuple[Field, ...]:
         """Give the named columns in the table's order, as selected where they are."""
@@ -150,6 +157,17 @@ class StreamSpec:
                     field.name,
                 )
         return replace(self, head=head)
+
+
+def tombstone_flag(stream: MappedStream) -> str | None:
+    """Name the boolean that marks the stream's deletes. The tap adds it to a stream that lacks it.
+
+    None if a map has put something else under that name.
+    """
+    for name, schema in stream.schema["properties"].items():
+        if name.lower() == TOMBSTONE_FLAG:
+            return str(name) if "boolean" in schema.get("type", ()) else None
+    return TOMBSTONE_FLAG
 
 
 def table_name(alias: str) -> str:

@@ -21,8 +21,8 @@ from tap_atlassian_datalake.sync.bookmark import (
     UnfinishedRead,
 )
 
-# Each format adds keys, which are empty in older state. Format 3 also groups `target_columns`.
-STATE_FORMAT = 3
+# Each format adds keys, which are empty in older state until `singer/state_upgrade.py` fills them.
+STATE_FORMAT = 4
 _FORMAT_KEY = "state_format"
 # Targets store activation versions as 64-bit integers.
 _LARGEST_NUMBER = (1 << 63) - 2
@@ -96,8 +96,8 @@ _KEYS = {
     "file_list": _Key("history", "file_list", _text),
     "live_rows": _Key("history", "live_rows", _number),
     "repeats_seen": _Key("history", "has_duplicates", _flag),
-    "read_again": _Key("history", "read_again", _flag),
-    "workspace_match": _Key("history", "workspace_match", _flag),
+    "listed_files": _Key("history", "listed_files", _number),
+    "schema": _Key("history", "schema", _text),
     "version": _Key("activation", "version", _number),
     "version_complete": _Key("activation", "complete", _flag),
     "activation_due": _Key("activation", "due", _flag),
@@ -113,6 +113,8 @@ _KEYS = {
     "ledger_ignores": _Key("scope", "ledger_ignores", _texts),
     "target_columns": _Key("", "columns", _columns),
     "ledger": _Key("", "ledger", _texts),
+    "erasing": _Key("", "erasing", _pairs),
+    "loaded_before": _Key("", "loaded_before", parse_timestamp),
     "delivered": _Key("delivered", "files", _digests),
     "delivered_since": _Key("delivered", "since", parse_timestamp),
     "pending": _Key("unfinished", "kind", _read_kind),

@@ -25,7 +25,20 @@ class Stats:
     # Tombstones count as rows too.
     rows: int = 0
     deletes: int = 0
+    # The rows and deletes that a read from the bookmark alone would have missed. None unless an
+    # increment has checked the whole list of files.
+    late: int | None = None
     # Rows that the ledger held back. None with no ledger.
     unchanged: int | None = None
     replaced: Counter[str] = field(default_factory=Counter)
     bookmark: Bookmark = field(default_factory=Bookmark)
+
+    def add_late(self, rows: int) -> None:
+        """Count rows that a read from the bookmark would have missed, if this read counts them."""
+        if self.late is not None:
+            self.late += rows
+
+    def add_unchanged(self, rows: int | None) -> None:
+        """Count rows that the ledger held back, if there is a ledger."""
+        if rows is not None:
+            self.unchanged = (self.unchanged or 0) + rows

@@ -1,7 +1,6 @@
 """Checks that `workspace_ids` name real sites, since a mistyped id would remove a site's rows."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from tap_atlassian_datalake.errors import RunError, SettingsError, TableError, quoted
 from tap_atlassian_datalake.sync.bookmark import Bookmark
@@ -16,17 +15,12 @@ def require_real_workspaces(
     """Fail the run unless some table has a row for each id that no earlier run has found."""
     unmatched, unread = set(context.settings.workspace_ids), ""
     for saved in bookmarks:
-        if saved.scope and saved.history.workspace_match:
-            unmatched -= set(saved.scope.workspace_ids)
+        unmatched -= set(saved.scope.workspace_ids if saved.scope else ())
     with_sites = (spec for spec in tables if spec.roles.workspace)
     while unmatched and (spec := next(with_sites, None)):
-        settings = replace(
-            context.settings, start_date=None, workspace_ids=tuple(sorted(unmatched))
-        )
+        wanted = tuple(sorted(unmatched))
         try:
-            unmatched = rescan_if_moved(
-                replace(context, settings=settings), replace(spec, key=()), _unmatched
-            )
+            unmatched = rescan_if_moved(context, spec, _unmatched, workspace_ids=wanted)
         except TableError as error:
             unread = f"{spec.name} could not be read: {error}"
     if unmatched and unread:
@@ -39,9 +33,8 @@ def require_real_workspaces(
 
 
 def _unmatched(scan: TableScan) -> set[str]:
-    unmatched = set(scan.plan.scope.workspace_ids)
-    for _, parts in scan.read(scan.files.to_read, keys_only=True):
-        for part in parts:
-            if not (unmatched := unmatched.difference(part.workspaces)):
-                return unmatched
+    unmatched = set(scan.rules.workspace_ids)
+    for sites in scan.read_sites():
+        if not (unmatched := unmatched - sites):
+            break
     return unmatched

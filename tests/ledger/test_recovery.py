@@ -12,10 +12,9 @@ import pytest
 from fsspec.implementations.local import LocalFileOpener, LocalFileSystem
 
 from tap_atlassian_datalake.singer import state
-from tap_atlassian_datalake.sync.ledger import entries, merge, siblings
+from tap_atlassian_datalake.sync.ledger import DamagedLedgerError, entries, merge, siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tap_atlassian_datalake.sync.ledger.segments import segments_in
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 from tests.ledger.test_changes import changes
 from tests.support import faults
 from tests.support.logs import logged

@@ -14,6 +14,7 @@ from urllib.request import url2pathname
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.demo.envelope import TOMBSTONE, VERSION
 from tests.support import values
 from tests.support.delta_types import to_delta
 from tests.support.messages import ProtocolError, parse_lines
@@ -90,9 +91,9 @@ class Target:
         return in_order(dict.fromkeys(table.columns) | row for row in table.rows.values())
 
     def live_rows(self, stream):
-        """The rows not marked deleted, without `_sdc_` columns, ordered as `Table.live_rows`."""
+        """The rows not marked deleted, without added columns, ordered as `Table.live_rows`."""
         return in_order(
-            {name: value for name, value in row.items() if not name.startswith("_sdc_")}
+            {name: value for name, value in row.items() if not _is_added(name, row)}
             for row in self.rows(stream)
             if row[DELETED_AT] is None
         )
@@ -148,6 +149,12 @@ class Target:
                 del table.rows[key]
             else:
                 row[DELETED_AT] = row[DELETED_AT] or DEACTIVATED
+
+
+def _is_added(name, row):
+    """Whether a column is the tap's or the target's, and not the share's."""
+    is_taps_flag = name == TOMBSTONE and row[name] is None and VERSION not in row
+    return name.startswith("_sdc_") or is_taps_flag
 
 
 def deep_merge(old, new):

@@ -12,7 +12,8 @@ def no_waits(monkeypatch):
 
 @pytest.fixture
 def job(share):
-    return Job(share)
+    """A job with activation and no ledger, into target-postgres."""
+    return Job(share, emit_activate_version_messages=True)
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ STANDARD_KEYS = ("replication_key", "replication_key_value")
 class Job:
     """`settings` and `catalog` last from run to run. Each run starts a second after the last."""
 
-    def __init__(self, share):
+    def __init__(self, share, **settings):
         self.share = share
         self.target = Target(hard_delete=True)
-        self.settings = {"max_retries": 0, "max_parallel_downloads": 1}
+        self.settings = {"max_retries": 0, "max_parallel_downloads": 1} | settings
         self.catalog = None
 
     def tap(self, *args, full_refresh=False, **settings):
@@ -41,9 +41,11 @@ class Job:
     def sync(self, **options):
         return self.run(**options).ok()
 
-    def fail_at(self, file, **options):
-        """Run while storage will not serve this file."""
-        outage = self.share.always(faults.status(500), on=faults.download_of(file))
+    def fail_at(self, file, *, key_reads=1, **options):
+        """Run while storage will serve this file's keys, but not its rows."""
+        outage = self.share.inject(
+            faults.status(500), faults.download_of(file), times=None, skip=key_reads
+        )
         run = self.run(**options)
         outage.cancel()
         assert run.exit_code == 1, run.stderr

@@ -5,7 +5,7 @@ read again, into `RowVersions`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -72,8 +72,8 @@ class Resolution:
     superseded_rows: int = 0
     # Keys with rows that tie in order and differ in content.
     ambiguous_keys: int = 0
-    # By file number, the positions of the rows that were chosen.
-    chosen: defaultdict[int, BitMap] = field(default_factory=lambda: defaultdict(BitMap))
+    # By file number, the positions of every row but the newest of each key.
+    superseded: defaultdict[int, BitMap] = field(default_factory=lambda: defaultdict(BitMap))
 
 
 @dataclass(frozen=True)
@@ -89,22 +89,6 @@ class Duplicates:
     def newest(self) -> NDArray[np.intp]:
         """The index of each key's newest row."""
         return np.append(self.starts[1:] - 1, len(self.rows) - 1)
-
-    def superseded(self) -> Records:
-        """Give every row but the newest of each key."""
-        return np.delete(self.rows, self.newest)
-
-    def overwritten(self, sent_in_order: Collection[int]) -> Records:
-        """Give each newest row that an older row may have followed to the target.
-
-        The named files were sent in the order of their numbers. Any others were sent by earlier
-        runs, in an order that is not known.
-        """
-        files, newest = self.rows["file"], self.newest
-        turn = np.where(np.isin(files, np.fromiter(sent_in_order, np.uint32)), files + 1, 0)
-        own_turn = turn[newest]
-        turn[newest] = 0
-        return self.rows[newest[own_turn <= np.maximum.reduceat(turn, self.starts)]]
 
     def count_keys(self, rows: NDArray[np.bool_]) -> int:
         """Count the keys that have any of these rows."""
@@ -141,16 +125,16 @@ class RowVersions(RecordSpill):
                 ties = continues & _same_as_previous(rows, *_ORDER)
                 yield Duplicates(rows, np.flatnonzero(~continues), ties)
 
-    def resolve(self, choose: Callable[[Duplicates], Records]) -> Resolution:
-        """Count the repeated keys' rows, and collect the positions of those that are chosen."""
+    def resolve(self) -> Resolution:
+        """Count the repeated keys' rows, and collect the positions of the superseded ones."""
         resolution = Resolution()
         for duplicates in self.duplicates():
-            rows, chosen = duplicates.rows, choose(duplicates)
+            rows, older = duplicates.rows, np.delete(duplicates.rows, duplicates.newest)
             conflicts = duplicates.ties & ~_same_as_previous(rows, "content")
             resolution.ambiguous_keys += duplicates.count_keys(conflicts)
             resolution.superseded_rows += len(rows) - len(duplicates.starts) - int(conflicts.sum())
-            for file in np.unique(chosen["file"]).tolist():
-                resolution.chosen[file].update(chosen["row"][chosen["file"] == file].tolist())
+            for file in np.unique(older["file"]).tolist():
+                resolution.superseded[file].update(older["row"][older["file"] == file].tolist())
         return resolution
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
+from functools import reduce
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap64
 
 from tap_atlassian_datalake.sharing.protocol import SharedFile
 from tap_atlassian_datalake.sync.duplicates.keys import KeyHashes
+from tap_atlassian_datalake.sync.files import FileChoice
 from tap_atlassian_datalake.sync.hashing import Hashes
 from tap_atlassian_datalake.sync.ledger import seen_files
 from tap_atlassian_datalake.sync.ledger.changes import unmet_totals
@@ -25,20 +26,25 @@ _NOT_SKIPPED = 0
 class AliasFiles:
     """Holds what one alias's ledger knows of each file."""
 
-    def __init__(self, ledger: Ledger, basis: str, *, deletes: bool) -> None:
-        """`deletes` if the read deletes the keys that no file has."""
-        self.ledger, self.basis, self._deletes = ledger, basis, deletes
-        # None unless the ledger has a record that was made on the same basis.
-        header = seen_files.header_of(ledger)
-        self.header = header if header and header.basis == basis else None
-        # From the record; of files whose deletion vector has grown; and of files read in full.
-        self.stored, self.with_new_vector, self.downloaded = Summaries(), Summaries(), Summaries()
+    def __init__(self, ledger: Ledger, basis: str, *, has_lower_bound: bool) -> None:
+        self.ledger, self.basis, self._has_lower_bound = ledger, basis, has_lower_bound
+        self.header = seen_files.header_of(ledger, basis)
+        # From the record; from the keys of files with a grown deletion vector, and of delivered
+        # files; and from files that were read in full.
+        self.stored, self.with_new_vector = Summaries(), Summaries()
+        self.delivered, self.downloaded = Summaries(), Summaries()
         self._keys = KeyHashes()
         self._has_logged_keys = False
 
     def close(self) -> None:
         """Free the temporary disk."""
-        for held in (self.stored, self.with_new_vector, self.downloaded, self._keys):
+        for held in (
+            self.stored,
+            self.with_new_vector,
+            self.delivered,
+            self.downloaded,
+            self._keys,
+        ):
             held.close()
 
     def load(self) -> None:
@@ -53,7 +59,7 @@ class AliasFiles:
 
     def stored_vectors(self, files: Iterable[SharedFile]) -> dict[str, BitMap64]:
         """Give, by content digest, the deletion vectors that these files had in the record."""
-        wanted = pa.array([file.content_digest for file in files], pa.string())
+        wanted = pa.array(list(map(seen_files.content_of, files)), pa.string())
         return {
             row["content_digest"]: BitMap64.deserialize(row["deleted"])
             for batch in self.stored
@@ -87,31 +93,35 @@ class AliasFiles:
         for batch in self._summaries(skipped):
             totals = totals.plus(Totals.of_files(batch))
             has_repeats |= bool(batch["has_repeats"].true_count)
-        if self.header and has_repeats == self.header.has_repeats:
+        # Under `start_date`, the rest also has older rows, which may leave with no listed change.
+        if self.header and has_repeats and not self._has_lower_bound:
             return totals.plus(Totals(*self.header.rest))
         return totals
 
-    def store(
-        self, name: str, listing: str | None, skipped: Collection[str], repeats: Collection[str]
-    ) -> Header:
+    def ledger_totals(self) -> Totals | None:
+        """Add up the ledger's live entries from the record. None if one has changed since."""
+        if not (self.header and self.ledger.footer.is_as_seen):
+            return None
+        return reduce(Totals.plus, map(Totals.of_files, self.stored), Totals(*self.header.rest))
+
+    def store(self, name: str, listing: str, files: FileChoice, repeats: Collection[str]) -> Header:
         """Write the record of a finished read, and give its header.
 
         `repeats` are the downloaded files that have repeated keys.
         """
         totals, has_repeats = Totals(), False
+        seen, delivered = ({file.digest for file in kind} for kind in (files.seen, files.delivered))
 
         def summaries() -> Iterator[pa.RecordBatch]:
             nonlocal totals, has_repeats
-            for batch in chain(self._summaries(skipped), _marked(self.downloaded, repeats)):
+            from_keys = (batch.filter(_is_among(batch, delivered)) for batch in self.delivered)
+            for batch in chain(self._summaries(seen), from_keys, _marked(self.downloaded, repeats)):
                 totals = totals.plus(Totals.of_files(batch))
-                is_plain = ~np.asarray(batch["has_repeats"])
-                has_repeats |= not is_plain.all()
-                # `Header.rest` must stand for the others, and is wrong if any file is left out.
-                yield batch if listing else batch.filter(is_plain)
+                has_repeats |= bool(batch["has_repeats"].true_count)
+                yield batch
 
         crc32, rest = seen_files.store(self.ledger, name, summaries()), Totals()
-        has_repeats &= bool(listing)
-        if listing and (has_repeats or not self._deletes):
+        if has_repeats or self._has_lower_bound:
             self.ledger.compact()
             with closing(Index(self.ledger.segments)) as index:
                 rest = unmet_totals(index).plus(totals, sign=-1)

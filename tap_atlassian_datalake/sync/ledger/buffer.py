@@ -1,6 +1,6 @@
 """Writes changes to a ledger before their rows are sent. Small changes share one write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -20,22 +20,24 @@ class ChangeBuffer:
     def __bool__(self) -> bool:
         return bool(self._changes)
 
-    def add(self, change: Change) -> Iterator[pa.RecordBatch]:
-        """Take a change, and flush if the buffer is then large."""
+    def add(self, change: Change) -> None:
+        """Take a change."""
         if change.rows.num_rows:
             self._changes.append(change)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the changes are worth a file of their own."""
         rows = sum(held.rows.num_rows for held in self._changes)
         size = sum(held.rows.nbytes for held in self._changes)
-        if 2 * rows > MAX_BATCH_ROWS or 2 * size > BATCH_BYTES:
-            yield from self.flush()
+        return bool(2 * rows > MAX_BATCH_ROWS or 2 * size > BATCH_BYTES)
 
-    def flush(self) -> Iterator[pa.RecordBatch]:
-        """Write the entries that are held, and then yield their rows."""
-        if self._changes:
-            change, self._changes = Change(*map(_joined, zip(*self._changes, strict=True))), []
-            footer = sampling.with_recent_rows(self._ledger.footer, change, self._exact_columns)
-            self._ledger.append(change.entries, footer=footer)
-            yield change.rows
+    def flush(self) -> pa.RecordBatch:
+        """Write the entries that are held, and then give their rows."""
+        change, self._changes = Change(*map(_joined, zip(*self._changes, strict=True))), []
+        footer = sampling.with_recent_rows(self._ledger.footer, change, self._exact_columns)
+        self._ledger.append(change.entries, footer=footer)
+        return change.rows
 
 
 def _joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

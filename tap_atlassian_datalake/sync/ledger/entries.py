@@ -81,7 +81,9 @@ class EntryEncoder:
             stream.alias in spec.filters and not settings.emit_activate_version_messages
         )
         self.key_length = len(stream.key)
-        self.exact_columns = exact_columns(stream, ignored)
+        self.exact_columns = exact_columns(
+            stream, ignored, with_text=not settings.copy_bills_by_column
+        )
         properties = stream.schema["properties"]
         # An entry is found by its key, so the fingerprint need not cover the key.
         content = {name for name in properties if name.lower() not in ignored} - set(stream.key)
@@ -131,13 +133,8 @@ class EntryEncoder:
         columns = {field.name: pa.nulls(entries.num_rows, field.type) for field in schema}
         keys = self.sent_keys(keys_of(entries))
         columns |= {name: keys[name] for name in self._stream.key}
-        marks: dict[str, object] = {DELETED_AT: deleted_at}
-        flag = self._spec.roles.tombstone_flag
-        if flag and "boolean" in self._stream.schema["properties"].get(flag, {}).get("type", ()):
-            marks[flag] = True
-        for name, mark in marks.items():
-            value = json.dumps(mark, default=_iso_text) if self._stream.by_row else mark
-            columns[name] = pa.repeat(value, entries.num_rows).cast(schema.field(name).type)
+        value = json.dumps(_iso_text(deleted_at)) if self._stream.by_row else deleted_at
+        columns[DELETED_AT] = pa.repeat(value, entries.num_rows).cast(schema.field(DELETED_AT).type)
         return pa.record_batch(columns)
 
     def sent_keys(self, keys: Sequence[pa.Array]) -> pa.RecordBatch:

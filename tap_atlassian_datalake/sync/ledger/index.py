@@ -12,19 +12,22 @@ from numpy.typing import NDArray
 
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
+from tap_atlassian_datalake.sync.ledger.interface import DamagedLedgerError
 from tap_atlassian_datalake.sync.ledger.segments import Segment
 from tap_atlassian_datalake.sync.spill import partition_of
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 
 Flags = NDArray[np.uint8]
 
-# The bits of an entry's flags: the read has met a live row of the key, has met a tombstone of the
-# key, and has sent either.
-SAW_ROW, SAW_TOMBSTONE, SENT = np.uint8(1), np.uint8(2), np.uint8(4)
+# The bits of an entry's flags. The key columns show a live row of the key, or a tombstone.
+SAW_ROW, SAW_TOMBSTONE = np.uint8(1), np.uint8(2)
+# The share accounts for the key, so the tap must make no tombstone for it.
+KEPT = np.uint8(4)
 # The key is in a file that is not skipped, or has been written since the skipped ones were read.
 MAY_HAVE_CHANGED = np.uint8(8)
+# This run has sent the key, from an earlier snapshot.
+SENT = np.uint8(16)
 # A newer segment has an entry for the key too.
-_REPLACED = np.uint8(16)
+_REPLACED = np.uint8(32)
 # Partitions beyond this much wait on temporary disk, and are mapped for one search at a time.
 CACHE_BYTES = 64 * 1024 * 1024
 _PAIR_BYTES = 16

@@ -18,6 +18,7 @@ from tap_atlassian_datalake.settings import Worker
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.folder import Folder
+from tap_atlassian_datalake.sync.ledger.interface import DamagedLedgerError
 from tap_atlassian_datalake.sync.ledger.merge import merged
 from tap_atlassian_datalake.sync.ledger.segments import (
     Footer,
@@ -25,7 +26,6 @@ from tap_atlassian_datalake.sync.ledger.segments import (
     require_usable_chain,
     segments_in,
 )
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
 from tap_atlassian_datalake.sync.workers import owns
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Ledger:
         """Store a new, empty ledger."""
         suffix = "" if worker.is_alone else f"-{worker.number}of{worker.of}"
         ledger = cls(folder, f"{family}-{uuid.uuid4().hex[-16:]}{suffix}", (), now)
-        ledger._merge(replace(footer, created_at=now, forgot_at=0))
+        ledger._merge(replace(footer, created_at=now))
         return ledger
 
     @property
@@ -111,9 +111,13 @@ class Ledger:
         return max(self.last_sequence, self.used_at or 0)
 
     def remembers_deletes_since(self, moment: int) -> bool:
-        """Tell whether no delete has been forgotten since this time or sequence number."""
-        forgot_at = self.footer.forgot_at
-        return forgot_at == 0 or (forgot_at or self.segments[0].last) < moment
+        """Tell whether no delete has been forgotten since this sequence number."""
+        return self.footer.forgot_at < moment
+
+    @property
+    def has_entries(self) -> bool:
+        """Whether it knows any key."""
+        return any(any(segment.footer.counts) for segment in self.segments)
 
     @property
     def has_keys_in_doubt(self) -> bool:
@@ -162,7 +166,7 @@ class Ledger:
         was_sent_here: Mask | bool = True,
         footer: Footer | None = None,
     ) -> None:
-        """Write the entries of rows with their `footer`, or else marks.
+        """Write entries. Those of rows come with a `footer`, and those with none are marks.
 
         Keys that only a sibling has sent are stored with sequence number 0.
         """

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from pyroaring import BitMap64
 
 from tap_atlassian_datalake.delta.batch_sizes import coalesced
-from tap_atlassian_datalake.sharing.protocol import SharedFile
+from tap_atlassian_datalake.sharing.protocol import SharedFile, short_digest
 from tap_atlassian_datalake.sync.hashing import Hashes, Mask, mix
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tap_atlassian_datalake.sync.spill import RUN_BYTES, RunFile
@@ -77,12 +77,12 @@ class Header:
     basis: str
     # The ledger's last write when the record was made. Its entries were then the files' rows.
     sequence: int
-    # A digest of all the files of that snapshot. None if the record lacks some of them.
-    listing: str | None
+    # A digest of all the files of that snapshot.
+    listing: str
     live_rows: int
     has_repeats: bool
     # The `Totals` of the ledger's entries, less those of the files that have no repeated key. They
-    # stand for the files that have one, and for rows that left while `start_date` was set.
+    # stand for the files that have one, and for rows that are older than `start_date`.
     rest: list[int]
 
 
@@ -115,7 +115,7 @@ class Summaries:
         """Add the summary of a file that has been read to its end."""
         tombstones = np.concatenate(summary.tombstones)
         vector = deleted.serialize() if deleted else None
-        values = (file.digest, file.content_digest, vector, *summary.totals, tombstones, False)
+        values = (file.digest, content_of(file), vector, *summary.totals, tombstones, False)
         self._buffer.append(dict(zip(SCHEMA.names, values, strict=True)))
         self._buffered_bytes += tombstones.nbytes + len(vector or b"")
         if len(self._buffer) >= _FILES_PER_BATCH or self._buffered_bytes >= RUN_BYTES:
@@ -133,10 +133,15 @@ class Summaries:
         yield pa.RecordBatch.from_pylist(self._buffer, SCHEMA)
 
 
-def header_of(ledger: Ledger) -> Header | None:
-    """Give the header of a ledger's record, if it has one."""
+def content_of(file: SharedFile) -> str:
+    """Give a digest of what a file holds. A partition's value can change under the same id."""
+    return short_digest(file.content_digest, dict(file.partition_values))
+
+
+def header_of(ledger: Ledger, basis: str) -> Header | None:
+    """Give the header of a ledger's record, if it has one that was made on this basis."""
     fields = ledger.footer.seen_files
-    return Header(**fields) if fields else None
+    return Header(**fields) if fields and fields["basis"] == basis else None
 
 
 def load(ledger: Ledger, header: Header) -> Summaries:

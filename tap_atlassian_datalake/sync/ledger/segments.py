@@ -22,16 +22,19 @@ from tap_atlassian_datalake.errors import excerpt
 from tap_atlassian_datalake.sync.hashing import Mask
 from tap_atlassian_datalake.sync.ledger import entries, fingerprints
 from tap_atlassian_datalake.sync.ledger.folder import Folder
-from tap_atlassian_datalake.sync.tracker import DamagedLedgerError
+from tap_atlassian_datalake.sync.ledger.interface import DamagedLedgerError
 
-# Format 2 only adds fields to the footer, the fingerprint `PROBABLY_DELETED`, and seen files.
-LEDGER_FORMAT = 2
+LEDGER_FORMAT = 3
 # What pyarrow and `json` raise on bad bytes. `Folder` raises another error if storage fails,
 # because an outage passes, and giving the ledger up for one would lose its deletes.
 _DAMAGE = (OSError, pa.ArrowException, ValueError, LookupError, TypeError, OverflowError)
 # Batches of this size reuse the same memory. Allocating a whole row group costs more than decoding.
 _SMALL_BATCH_ROWS = 1024
 _NAME = re.compile(r"(\d{1,18})-(\d{1,18})(\.sorted)?\.parquet", re.ASCII)
+
+
+class OtherHashError(DamagedLedgerError):
+    """A ledger was written with another hash function. Its keys are whole, but cannot be found."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,17 @@ class Footer:
     # The rest describes the whole ledger, and each new segment carries it on.
     # Deletes up to this sequence number have been forgotten, so older state cannot be served.
     horizon: int = 0
-    # When a delete was last forgotten, or 0 if none has been. Format 1 does not say.
-    forgot_at: int | None = None
+    # When a delete was last forgotten, or 0 if none has been.
+    forgot_at: int = 0
     # For other ledgers in the folder, the sequence number up to which keys were imported.
     taken_in: dict[str, int] = field(default_factory=dict)
-    # A digest of the table, sites and filter whose rows it holds. Format 1 does not have it.
+    # A digest of the table, sites and filter whose rows it holds, if that is known.
     scope: str | None = None
     created_at: int = 0
     # The `start_date` of the read that created it, and whether that read `activates`.
     first_read: dict[str, Any] | None = None
+    # The name and type of each column in which the target may have values, for a run with no state.
+    columns: list[list[str]] = field(default_factory=list)
     # For `check_copy`: the `key`, `hash`, `fingerprint` and `digest` of the last rows that were
     # sent, and the columns that the digests cover. `may_be_marked` is added by `after_marks`.
     recent_rows: list[dict[str, Any]] = field(default_factory=list)
@@ -110,7 +115,7 @@ class Segment:
             # No checksum covers Parquet's own schema.
             if any(fields["counts"]) and file.schema_arrow != _schema(len(file.schema) - 3):
                 raise ValueError("it has other columns than a ledger's")
-            return Footer(**fields)
+            return Footer(**_upgraded(fields, self.last))
 
     def read(self, groups: Iterable[int] | None = None, *columns: str) -> Iterator[pa.RecordBatch]:
         """Yield each of these row groups, or of all, as one batch."""
@@ -198,7 +203,16 @@ def require_usable_chain(segments: Sequence[Segment], committed: int) -> None:
             raise DamagedLedgerError("the state is older than what it remembers")
         is_other_release = footer.hash_library != entries.hash_library()
         if is_other_release and footer.hash_sample != entries.hash_sample():
-            raise DamagedLedgerError(f"{footer.hash_library} made it, which hashes otherwise")
+            raise OtherHashError(f"{footer.hash_library} made the last, and hashes otherwise")
+
+
+def _upgraded(fields: dict[str, Any], written_at: int) -> dict[str, Any]:
+    """Bring a footer of any released format to the present one.
+
+    Later formats only add fields, whose defaults serve, except that format 1 does not say when a
+    delete was last forgotten. That may have been at any time until the file was written.
+    """
+    return fields | {"forgot_at": written_at} if fields.get("forgot_at") is None else fields
 
 
 def _schema(key_columns: int) -> pa.Schema:

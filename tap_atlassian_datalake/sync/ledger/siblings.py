@@ -22,8 +22,8 @@ from tap_atlassian_datalake.sync.ledger.ledger import DAY, Ledger
 from tap_atlassian_datalake.sync.workers import owns
 
 IDLE_DAYS = 90
-# Over a week, so that a second pipeline which runs weekly keeps its ledger.
-REPLACED_IDLE_DAYS = 8
+# Over a month, so that a second pipeline which runs monthly keeps its ledger.
+REPLACED_IDLE_DAYS = 35
 MAX_UNUSED_LEDGERS = 8
 
 
@@ -49,15 +49,6 @@ class Siblings:
         """Give the siblings that may have sent rows to this target since the last import."""
         return [other for other in self._related if other.last_sequence > self._imported(other)]
 
-    def of_other_scopes(self) -> list[Ledger]:
-        """Give the siblings that belong to other jobs, or to this job under other settings."""
-        return [other for other in self._all if not self._has_own_scope(other)]
-
-    def has_other_job(self) -> bool:
-        """Tell whether a sibling of another scope has been used since this ledger was created."""
-        created_at = self._ledger.footer.created_at
-        return any(other.last_used_at > created_at for other in self.of_other_scopes())
-
     def has_worker_count_changed(self) -> bool:
         """Tell whether another number of workers has sent rows since this ledger last did.
 
@@ -77,9 +68,9 @@ class Siblings:
                     return True
         return False
 
-    def import_all_keys(self, *, of_any_scope: bool) -> None:
+    def import_all_keys(self) -> None:
         """Mark the siblings' keys in a new ledger, so that its first read deletes those gone."""
-        others = [other for other in self._related if of_any_scope or self._has_own_scope(other)]
+        others = [other for other in self._related if self._has_own_scope(other)]
         with_entries = [other for other in others if any(other.readable_footer.counts)]
         newest = {other.worker: other for other in of_newest_worker_count(with_entries)}.values()
         for other in others:
@@ -94,7 +85,6 @@ class Siblings:
                     self._ledger.append(
                         _rehashed(theirs, marks).filter(wanted), was_sent_here=False
                     )
-        self._record_import()
 
     def import_new_writes(self) -> None:
         """Mark the keys for which a sibling has sent something else than this ledger has."""
@@ -109,7 +99,12 @@ class Siblings:
                     if differs.any():
                         was_sent_here = fingerprints.may_be_live(ours)[differs]
                         self._ledger.append(marks.filter(differs), was_sent_here=was_sent_here)
-        self._record_import()
+        self.record_import()
+
+    def record_import(self) -> None:
+        """Record that the siblings' writes so far have been dealt with."""
+        imported = {other.name: other.last_sequence for other in self._related}
+        self._ledger.compact(replace(self._ledger.footer, taken_in=imported))
 
     def replaced(self) -> list[Ledger]:
         """Give the siblings of this scope that have been idle since this ledger was created."""
@@ -138,16 +133,12 @@ class Siblings:
             differs &= ours != theirs
         return differs
 
-    def _record_import(self) -> None:
-        imported = {other.name: other.last_sequence for other in self._related}
-        self._ledger.compact(replace(self._ledger.footer, taken_in=imported))
-
 
 def abandoned(ledgers: Sequence[Ledger]) -> list[Ledger]:
     """Give those of these ledgers that no state is likely to name again.
 
     Nothing tells the tap that a state is gone for good, so it goes by age. Deleting a ledger that
-    is still in use makes its pipeline send every row again.
+    is still in use leaves its pipeline with a lost ledger.
     """
     unused = defaultdict[Worker, list[Ledger]](list)
     for ledger in sorted(ledgers, key=lambda ledger: ledger.last_sequence, reverse=True):
