@@ -7,7 +7,6 @@ from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sync.bookmark import Bookmark, Scope
 from tap_atlassian_datalake.sync.columns import target_columns
 from tap_atlassian_datalake.sync.job import FailedTable, Job
-from tap_atlassian_datalake.sync.ledger import uses_ledger
 from tap_atlassian_datalake.sync.spec import StreamSpec
 
 logger = logging.getLogger(__name__)
@@ -59,15 +58,12 @@ def checked_keys(job: Job, settings: Settings) -> Job:
         return FailedTable(job.name, job.saved, error)
     if not _has_new_key_values(job.spec, job.saved, job.saved.scope):
         return job
-    has_start_date = settings.start_date and job.spec.cursor
-    can_remove = settings.emit_activate_version_messages or uses_ledger(job.spec, settings)
-    if can_remove and not has_start_date:
+    if not (settings.start_date and job.spec.cursor):
         return job
-    obstacle = "under `start_date`" if can_remove else "with no ledger and no activation"
     error = TableError(
-        f"its stream map now computes the key otherwise, and {obstacle} the rows would also stay "
-        "in the target under their old keys. Drop the table in the target, and then run with "
-        "--full-refresh."
+        "its stream map now computes the key otherwise, and under `start_date` the older rows "
+        "would not be sent again in place of those under their old keys. Drop the table in the "
+        "target, and then run with --full-refresh."
     )
     return FailedTable(job.name, job.saved, error)
 

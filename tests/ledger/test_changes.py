@@ -37,7 +37,7 @@ def test_a_rebuilt_table_sends_its_changes_and_its_deletes(job, enhanced, honour
     run = job.sync()
 
     assert changes(run) == (["2", "4"], ["3"])
-    assert "3 rows sent, 1 delete, 1 unchanged" in run.stderr
+    assert "2 rows and 1 delete sent, 1 unchanged" in run.stderr
     job.assert_exact(enhanced, ENHANCED)
     enhanced.compact()
     assert changes(job.sync()) == ([], [])
@@ -95,14 +95,14 @@ def test_a_delivered_tombstone_is_not_sent_again(job, table):
     table.delete(1)
     assert sent(job.sync()) == [1]
     table.compact()
-    assert sent(job.sync(full_resync_days=1e-9)) == []
+    assert sent(job.sync()) == []
 
 
 def test_a_read_that_skips_rows_keeps_their_activation_version(job, table):
     job.target = Target(hard_delete=True)
     (version,) = activations(job.sync())
     table.remove(1)
-    assert activations(job.sync(full_resync_days=1e-9)) == [version]
+    assert (activations(job.sync()), job.saved()["version"]) == ([1], version)
     job.assert_exact(table)
 
 
@@ -114,13 +114,14 @@ def test_a_site_that_leaves_the_list_is_deleted_and_a_new_one_sent_alone(job, em
     assert job.held() == [1]
 
 
-def test_a_read_limited_by_the_start_date_infers_no_deletes(job, table):
+def test_a_start_date_deletes_the_rows_that_left_and_not_the_older_ones(job, table):
     job.sync()
     table.remove(2)
     job.settings["start_date"] = "2025-03-09"
-    job.sync(full_resync_days=1e-9)
+    job.sync()
     job.sync(full_refresh=True)
-    assert job.held() == [1, 2, 3]
+    assert job.held() == [1, 3]
+    job.sync()
     job.sync()
     assert not job.downloads
 
@@ -182,6 +183,7 @@ def test_a_mask_on_an_ignored_column_overwrites_it_once(job, table, share):
 
 def test_a_ledger_that_is_turned_on_later_warns_once_of_older_leftovers(job, enhanced):
     job.sync(ledger_path=None)
+    job.settings["emit_activate_version_messages"] = False
     assert "--verify --repair" in logged(job.sync(), "WARNING")
     assert not logged(job.sync(), "WARNING")
     assert not logged(job.sync(full_refresh=True), "WARNING")
@@ -233,7 +235,7 @@ def test_a_key_that_a_map_spells_otherwise_is_not_deleted(job, share, kind, valu
         run = job.tap(stream_maps=maps).ok()
         job.target.state = run.state
         assert [each["_sdc_deleted_at"] for each in run.rows("typed")] == [None]
-        assert "--verify --repair" in logged(run, "WARNING")
+        assert "before the map changed" in logged(run, "WARNING")
 
 
 TEXTS, NUMBERS = pa.list_(pa.string()), pa.list_(pa.int64())
@@ -297,9 +299,8 @@ def test_the_ledger_ends_with_the_newest_row_of_a_repeated_key(job, empty, old, 
     assert sent(job.sync()) == []
 
 
-def test_a_stream_with_no_key_has_no_ledger_and_says_so(job, share, folder):
+def test_a_stream_with_no_key_has_no_ledger(job, share, folder):
     share.add_table("plain", metadata_columns=False).add_file([{"name": "kept"}])
-    assert "plain has no ledger" in logged(job.sync(), "WARNING")
     assert len(job.sync().records()) == 1
     assert not folder.exists()
 

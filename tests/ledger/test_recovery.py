@@ -4,6 +4,7 @@ import copy
 import errno
 import json
 import shutil
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -38,12 +39,11 @@ def test_edits_that_lost_their_state_and_were_undone_are_undone(job, enhanced, f
     job.assert_exact(enhanced, ENHANCED)
 
 
-def test_an_increment_that_lost_its_state_is_repeated_with_no_whole_read(job, table):
+def test_an_increment_that_lost_its_state_sends_only_its_rows_again(job, table):
     job.sync()
     table.put(4)
     lose_state(job)
     assert sent(job.sync()) == [4]
-    assert job.downloads == {table.files[-1].id}
 
 
 def test_a_key_in_doubt_that_no_increment_reaches_brings_a_whole_read(job, table):
@@ -60,8 +60,8 @@ def test_an_interrupted_whole_read_resumes_and_still_finds_the_deletes(job, tabl
     job.sync()
     table.remove(1)
     table.put(2, name="edited")
-    assert sent(job.fail_at(table.files[1], full_resync_days=1e-9)) == [2]
-    assert sent(job.sync()) == [1]
+    assert sent(job.fail_at(table.add_file([row(5)]))) == [2]
+    assert sent(job.sync()) == [1, 5]
     job.assert_exact(table)
 
 
@@ -150,7 +150,10 @@ def test_a_damaged_ledger_is_named_and_every_row_is_sent(job, enhanced, folder, 
     damage(folder)
     enhanced.overwrite(issues(1, 2))
 
-    run = job.sync()
+    # Damage that only a lookup meets fails that run.
+    if (run := job.run()).exit_code:
+        assert "its ledger is damaged" in logged(run, "ERROR")
+        run = job.sync()
 
     assert "the ledger cannot be used" in logged(run, "WARNING")
     assert changes(run)[0] == ["1", "2"]
@@ -189,6 +192,16 @@ def test_a_ledger_from_a_backup_is_named_and_every_row_is_sent(job, enhanced, fo
     job.assert_exact(enhanced, ENHANCED)
 
 
+def hash_otherwise(monkeypatch):
+    hash_rows = pl.DataFrame.hash_rows
+    monkeypatch.setattr(pl.DataFrame, "hash_rows", lambda frame, seed: hash_rows(frame, seed + 7))
+
+
+def test_polars_hashes_as_the_releases_within_its_bounds_do():
+    """A release that hashes otherwise must stay out of pyproject.toml. Python 3.10 has only 2.0."""
+    assert entries.hash_sample() == ("aAusgePjw-M" if sys.version_info < (3, 11) else "XodwU04QgEY")
+
+
 @pytest.mark.parametrize("hashes_differ", [False, True])
 def test_another_release_of_the_hash_library_still_deletes(
     job, enhanced, monkeypatch, hashes_differ
@@ -196,8 +209,7 @@ def test_another_release_of_the_hash_library_still_deletes(
     job.sync()
     monkeypatch.setattr(entries, "hash_library", lambda: "polars 99")
     if hashes_differ:
-        old = entries.hash_rows
-        monkeypatch.setattr(entries, "hash_rows", lambda columns, seed=0: old(columns, seed + 7))
+        hash_otherwise(monkeypatch)
         monkeypatch.setattr(entries, "hash_sample", lambda: "other")
     enhanced.overwrite(issues(1, 2))
     run = job.sync()
@@ -207,10 +219,10 @@ def test_another_release_of_the_hash_library_still_deletes(
 
 def test_a_hash_that_changed_unnoticed_deletes_no_live_row(job, enhanced, monkeypatch):
     job.sync()
-    old = entries.hash_rows
-    monkeypatch.setattr(entries, "hash_rows", lambda columns, seed=0: old(columns, seed + 7))
+    hash_otherwise(monkeypatch)
     enhanced.compact()
-    assert changes(job.sync())[1] == []
+    assert changes(job.run())[1] == []
+    job.sync()
     job.assert_exact(enhanced, ENHANCED)
 
 
@@ -382,7 +394,7 @@ def test_a_lost_ledger_costs_no_more_state_messages_than_a_first_run(
     assert len(job.sync().of_type("STATE")) <= first <= 3
 
 
-def test_a_replaced_ledger_is_removed_after_a_week_and_another_pipelines_is_not(
+def test_a_replaced_ledger_is_removed_after_a_month_and_another_pipelines_is_not(
     new_job, enhanced, folder, share
 ):
     job, other = new_job(), new_job()
@@ -391,7 +403,7 @@ def test_a_replaced_ledger_is_removed_after_a_week_and_another_pipelines_is_not(
         job.sync(full_refresh=True)
         job.sync()
     for expected in (4, 2):
-        share.clock.advance(days=5)
+        share.clock.advance(days=20)
         other.sync()
         job.sync()
         assert len(list((folder / ENHANCED).iterdir())) == expected

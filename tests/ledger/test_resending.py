@@ -137,15 +137,8 @@ MASK = {"things": {"envelope_fields_resource_ari_value": "md5(envelope_fields_re
 
 
 @pytest.mark.parametrize(("before", "after"), [({}, MASK), (MASK, {})], ids=["added", "removed"])
-@pytest.mark.parametrize(
-    "obstacle",
-    [{"start_date": "2025-01-01"}, {"ledger_path": None, "emit_activate_version_messages": False}],
-    ids=["start_date", "nothing removes rows"],
-)
-def test_a_new_mask_on_the_key_is_refused_if_the_old_rows_would_stay(
-    job, table, obstacle, before, after
-):
-    job.settings |= obstacle
+def test_a_new_mask_on_the_key_is_refused_if_the_old_rows_would_stay(job, table, before, after):
+    job.settings["start_date"] = "2025-01-01"
     job.sync(stream_maps=before)
 
     run = job.run(stream_maps=after)

@@ -1,7 +1,6 @@
 """A whole read downloads only the files that the ledger has not seen, and still finds all."""
 
 import random
-from datetime import timedelta
 
 import pytest
 
@@ -12,11 +11,6 @@ from tests.support.tables import row, tombstone
 from tests.sync.job import ENHANCED, issues, sent
 
 FILES, ROWS = 4, 300
-
-
-@pytest.fixture(params=[None, "upsert"], ids=["any order", "each key once"])
-def job(new_job, request):
-    return new_job(full_resync_days=0, target_load_method=request.param)
 
 
 @pytest.fixture
@@ -109,7 +103,7 @@ def test_rows_that_left_cost_key_columns(job, wide, by):
 def test_an_older_row_returns_when_the_newer_one_leaves(job, wide):
     newer = row(1, version=9, name="newer")
     wide.add_file([newer])
-    job.sync(full_resync_days=None)
+    job.sync(full_resync_days=1)
     wide.remove_where(lambda old: old["name"] == "newer")
 
     assert (sent(job.sync()), read_in_full(job)) == ([1], ids(wide.files[0]))
@@ -169,7 +163,7 @@ def test_under_a_start_date_a_row_that_left_is_looked_for_only_once(job, table):
 
 def test_a_file_that_an_increment_has_read_is_not_seen(job, wide):
     partly = wide.add_file([row(5000), row(5001, wide.clock.ago(days=400))])
-    assert sent(job.sync(full_resync_days=None)) == [5000]
+    assert sent(job.sync(full_resync_days=1)) == [5000]
 
     assert (sent(job.sync()), job.downloads) == ([5001], ids(partly))
 
@@ -256,13 +250,13 @@ def test_plan_shows_what_is_skipped(job, wide):
 
     (planned,) = job.tap("--plan", "--json").ok().json["streams"]
 
-    assert (planned["mode"], planned["files"], planned["files_seen"]) == ("whole", 1, FILES)
+    assert (planned["mode"], planned["files"], planned["files_seen"]) == ("incremental", 1, FILES)
     assert planned["bytes_seen"] == sum(len(file.content) for file in seen)
     assert "4 of things" in " ".join(job.tap("--plan").stdout.split())
     assert not job.downloads
 
 
-def test_a_resumed_read_is_followed_by_a_whole_one(job, table):
+def test_a_resumed_read_settles_repeated_keys_anew(job, table):
     job.sync()
     table.add_file([row(7, name="older")])
     table.add_file([row(7, version=2, name="newer")])
@@ -274,8 +268,7 @@ def test_a_resumed_read_is_followed_by_a_whole_one(job, table):
     job.assert_exact(table)
 
 
-def test_a_late_row_downloads_only_its_own_file_in_an_increment(job, empty):
-    job.settings["full_resync_days"] = None
+def test_a_late_row_downloads_only_its_own_file(job, empty):
     for n in range(50):
         empty.add_file([row(n, empty.clock.ago(minutes=n))])
     job.sync()
@@ -285,7 +278,7 @@ def test_a_late_row_downloads_only_its_own_file_in_an_increment(job, empty):
 
 
 def test_a_late_row_does_not_beat_a_tombstone_that_the_ledger_has_forgotten(job, table):
-    job.settings["full_resync_days"] = None
+    job.settings["full_resync_days"] = 1
     job.sync()
     table.remove(1)
     job.sync(full_resync_days=0)
@@ -311,16 +304,11 @@ def test_small_files_share_a_write_to_the_ledger(job, empty, monkeypatch):
 
 
 @pytest.mark.parametrize("recreated", [True, False], ids=["recreated", "emptied"])
-def test_a_table_that_was_caught_half_filled_is_read_again(job, table, recreated):
-    job.settings["full_resync_days"] = 1
+def test_a_table_that_was_caught_half_filled_gets_its_other_rows(job, table, recreated):
     job.sync()
     rows = table.rows()
     (table.recreate if recreated else table.overwrite)(rows[2:])
-    table.clock.now += timedelta(days=0 if recreated else 2)
     job.sync()
     table.append(rows[:2])
 
-    assert "half filled" in job.sync().stderr
-
-    job.assert_exact(table)
-    assert "incremental read" in job.sync().stderr
+    assert sent(job.sync()) == [1, 2]

@@ -1,5 +1,7 @@
 """Workers share the rows of one table, and the number of them can change."""
 
+import shutil
+
 import pyarrow as pa
 import pytest
 
@@ -84,7 +86,7 @@ def test_each_row_is_sent_by_one_worker(workers, target, many, tmp_path, batches
 
     counts = [len(rows_of(run.messages, "things")) for run in runs]
     assert (sum(counts), all(counts)) == (len(ROWS), True)
-    assert [activations(run) for run in runs] == [[1]] * 3
+    assert [activations(run) for run in runs] == [[]] * 3
     assert target.live_rows("things") == many.live_rows()
 
 
@@ -137,14 +139,20 @@ def test_an_old_state_does_not_hold_back_a_row_that_workers_have_deleted(
     assert target.live_rows("things") == many.live_rows()
 
 
-@pytest.mark.parametrize("count", [2, 3], ids=["full refresh", "new count"])
-def test_a_site_that_new_ledgers_leave_out_is_removed(workers, target, many, count):
+def test_a_site_that_the_workers_leave_out_is_removed(workers, target, many):
     many.add_file([row(n, workspace_id="b") for n in range(100, 110)])
     workers(2)
 
-    workers(count, workspace_ids=["b"], full_refresh=count == 2)
+    workers(2, workspace_ids=["b"])
 
-    assert len(target.live_rows("things")) == 10
+    assert {each["workspace_id"] for each in target.live_rows("things")} == {"b"}
+
+
+def test_workers_that_have_lost_their_ledger_fail(new_job, many, folder):
+    job = new_job(worker_count=2, worker_index=0)
+    job.sync()
+    shutil.rmtree(folder)
+    assert "its ledger cannot be used" in logged(job.run(), "ERROR")
 
 
 def test_a_worker_that_is_left_with_no_keys_removes_nothing(workers, target, table):
@@ -173,7 +181,6 @@ def test_removals_are_counted_against_all_the_old_workers_rows(workers, many):
         ({"worker_count": 2}, "from 0 to 1"),
         ({"worker_count": 2, "worker_index": 2}, "from 0 to 1"),
         ({"worker_index": 0}, "without `worker_count`"),
-        ({"worker_count": 2, "worker_index": 0, "ledger_path": None}, "need a ledger"),
         ({"worker_count": 2, "worker_index": 0, "target_load_method": "overwrite"}, "overwrite"),
         ({"worker_count": 2, "worker_index": 0, "target_load_method": "unknown"}, "may overwrite"),
     ],

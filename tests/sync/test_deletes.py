@@ -67,13 +67,13 @@ def test_a_new_version_passes_the_last_even_if_the_clock_went_back(job, table, s
     assert activations(job.sync()) == [first + 1]
 
 
-def test_later_runs_keep_the_version_and_activate_it_only_after_tombstones(job, table):
+def test_later_runs_keep_the_version_and_activate_the_lowest_only_after_tombstones(job, table):
     (version,) = activations(job.sync())
     table.put(4)
     run = job.sync()
     assert ([m["version"] for m in run.of_type("RECORD")], activations(run)) == ([version], [])
     table.delete(1)
-    assert activations(job.sync()) == [version]
+    assert activations(job.sync()) == [1]
     assert activations(job.sync()) == []
 
 
@@ -140,7 +140,7 @@ def test_turning_activation_off_and_on_again_deletes_no_live_row(job, table, sha
     assert job.saved()["version"] is None
     table.put(3, stamp=share.clock.advance(days=1))
     job.sync(emit_activate_version_messages=False)
-    assert "was turned on" in job.sync().stderr
+    assert "whole read" in job.sync().stderr
     job.assert_exact(table)
     assert len(job.target.rows("things")) == 2
 
@@ -149,7 +149,7 @@ def test_state_forgets_the_version_before_a_row_goes_without_one(job, table):
     job.sync()
     table.put(1)
     run = job.tap(emit_activate_version_messages=False)
-    state, (record,) = run.messages[0], run.of_type("RECORD")
+    state, record = run.messages[0], run.of_type("RECORD")[0]
     assert state["value"]["bookmarks"]["things"]["version"] is None
     assert record.get("version") is None
 

@@ -77,7 +77,6 @@ class TestLowestActivation:
     @pytest.fixture(autouse=True)
     def lowest(self, job, hard_delete):
         job.target = Target(hard_delete=hard_delete)
-        job.settings["tombstone_activation"] = "lowest"
 
     def test_only_a_read_of_every_row_activates_its_own_version(self, job, table):
         job.fail_at(table.files[2])

@@ -1,4 +1,4 @@
-"""`target_load_method`: each key at most once in a run, and every live row if it overwrites."""
+"""Each key is sent at most once in a run, and every live row if the target may overwrite."""
 
 import itertools
 
@@ -10,19 +10,16 @@ from tests.support.tables import number, row, tombstone
 from tests.support.target import Target
 from tests.sync.job import ENHANCED, activations, sent
 
-METHODS = ["upsert", "append-only", "overwrite"]
-
 
 @pytest.fixture(params=[False, True], ids=["no ledger", "ledger"])
-def either_tracker(request, job, tmp_path):
+def with_and_without_a_ledger(request, job, tmp_path):
     if request.param:
         job.settings |= {"ledger_path": str(tmp_path), "ledger_ignores": []}
 
 
-@pytest.mark.usefixtures("either_tracker")
+@pytest.mark.usefixtures("with_and_without_a_ledger")
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[::2], ids=str)
-@pytest.mark.parametrize("method", METHODS[:2])
-def test_only_the_newest_row_of_a_key_is_sent(job, empty, method, order):
+def test_only_the_newest_row_of_a_key_is_sent(job, empty, order):
     files = [
         [row(1, name="old"), row(2, name="old"), row(2, version=2, name="new"), row(4)],
         [row(1, version=2, name="new"), row(3), row(4)],
@@ -31,7 +28,7 @@ def test_only_the_newest_row_of_a_key_is_sent(job, empty, method, order):
     for position in order:
         empty.add_file(files[position])
 
-    run = job.sync(target_load_method=method)
+    run = job.sync()
 
     assert sent(run) == [1, 2, 3, 4]
     assert [each["name"] for each in job.target.live_rows("things")] == ["new", "new", None]
@@ -70,7 +67,7 @@ def test_a_superseded_row_is_sent_if_the_newer_leaves_before_it_was_sent(job, em
     job.assert_exact(empty)
 
 
-@pytest.mark.usefixtures("either_tracker")
+@pytest.mark.usefixtures("with_and_without_a_ledger")
 def test_a_table_that_moves_after_its_first_rows_waits_for_the_next_run(job, table, share):
     job.settings["target_load_method"] = "upsert"
 
@@ -82,7 +79,7 @@ def test_a_table_that_moves_after_its_first_rows_waits_for_the_next_run(job, tab
     run = job.run()
 
     assert (run.exit_code, sent(run)) == (1, [1, 2])
-    assert "could send a key twice" in logged(run, "ERROR")
+    assert "would send a key twice" in logged(run, "ERROR")
     job.sync()
     job.assert_exact(table)
 
@@ -92,7 +89,7 @@ def test_a_table_that_moves_before_its_first_row_is_read_in_the_same_run(job, ta
     assert sent(job.sync(target_load_method="upsert")) == [1, 2, 3]
 
 
-@pytest.mark.usefixtures("either_tracker", "either_output")
+@pytest.mark.usefixtures("with_and_without_a_ledger", "either_output")
 def test_an_overwriting_target_gets_every_live_row_on_every_run(job, table, enhanced):
     job.settings |= {"target_load_method": "overwrite", "skip_unchanged_full_tables": True}
     table.delete(2)
@@ -133,29 +130,21 @@ def test_an_unknown_target_is_exact_whether_it_upserts_or_overwrites(job, table,
 def test_a_stream_with_no_key_is_never_multiplied_in_an_unknown_target(
     job, table, share, removed_by
 ):
-    job.settings["target_load_method"] = "unknown"
+    share.add_table("others").put(1)
+    job.settings |= {"target_load_method": "unknown", "emit_activate_version_messages": False}
     if removed_by == "a map":
         job.settings["stream_maps"] = {"things": {"__key_properties__": []}}
     else:
         job.catalog = catalog.set_key(catalog.discover(share.config()), "things", [])
+    job.sync()
 
-    refused = job.run(emit_activate_version_messages=False)
+    refused = job.run()
     job.sync(emit_activate_version_messages=True)
     job.sync(emit_activate_version_messages=True)
 
-    assert (refused.exit_code, sent(refused)) == (1, [])
-    assert "could add all of its rows to the target again" in logged(refused, "ERROR")
+    assert (refused.exit_code, sent(refused), sent(refused, "others")) == (1, [], [1])
+    assert "would add its rows to the target again" in logged(refused, "ERROR")
     assert job.held() == [1, 2, 3]
-
-
-def test_the_other_streams_go_on_when_one_with_no_key_is_refused(job, table, share):
-    share.add_table("log").put(1)
-    job.catalog = catalog.set_key(catalog.discover(share.config()), "log", [])
-
-    run = job.run(target_load_method="unknown", emit_activate_version_messages=False)
-
-    assert (run.exit_code, run.records("log"), sent(run)) == (1, [], [1, 2, 3])
-    assert "log failed: it has no key" in logged(run, "ERROR")
 
 
 def test_a_ledger_from_under_an_unknown_target_spares_the_rows_once_it_is_known(
@@ -167,13 +156,6 @@ def test_a_ledger_from_under_an_unknown_target_spares_the_rows_once_it_is_known(
     table.put(1, name="edited")
 
     assert sent(job.sync(target_load_method="upsert")) == [1]
-
-
-def test_a_ledger_beside_the_default_activation_brings_a_warning(job, table, tmp_path):
-    job.settings["ledger_path"] = str(tmp_path)
-    assert "on only by default" in logged(job.sync(), "WARNING")
-    for chosen in (True, False):
-        assert not logged(job.sync(emit_activate_version_messages=chosen), "WARNING")
 
 
 @pytest.mark.parametrize("aliases", [("a-issues", "b-issues"), ("Issues", "issues")], ids=str)

@@ -39,11 +39,12 @@ def test_shared_key_fails_every_run_until_the_share_mends_it(job, empty, maps):
 def test_resumed_read_compares_with_the_files_that_were_sent(job, empty):
     job.settings["stream_maps"] = {"things": BY_NAME}
     empty.add_file([row(1, name="same")])
-    job.fail_at(empty.add_file([row(2, name="same")]))
+    job.fail_at(empty.add_file([row(2, name="other")]))
+    empty.add_file([row(3, name="same")])
 
     run = job.run()
 
-    assert len(run.records()) == 1
+    assert not run.records()
     assert SHARED in refusal(run)
 
 

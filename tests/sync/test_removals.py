@@ -1,4 +1,4 @@
-"""`max_removal_percent`, and the warning above half, with a ledger and without."""
+"""`max_removal_percent`, with a ledger and without."""
 
 import pytest
 
@@ -37,7 +37,7 @@ def test_tombstones_fail_the_table_before_the_first_is_sent(job, empty):
         empty.delete(n)
     assert "would remove 6 of its 10" in refusal(job, max_removal_percent=50)
     assert len(job.held()) == 10
-    assert "removes 6 of its 10 live rows" in logged(job.sync(), "WARNING")
+    job.sync()
     empty.compact()
     job.sync(max_removal_percent=0)
 
@@ -46,12 +46,6 @@ def test_a_filter_that_refuses_too_much_fails_the_table(job, enhanced):
     job.sync()
     maps = {ENHANCED: {"__filter__": "issue_id == '1'"}}
     assert "would remove 2 of its 3" in refusal(job, max_removal_percent=50, stream_maps=maps)
-
-
-def test_an_emptied_table_is_a_warning_with_no_limit_set(job, enhanced):
-    job.sync()
-    enhanced.overwrite([])
-    assert "removes 3 of its 3 live rows" in logged(job.sync(), "WARNING")
 
 
 def test_a_resumed_read_counts_the_files_that_it_skips(job, enhanced):
@@ -66,7 +60,6 @@ def test_the_limit_holds_on_the_run_that_starts_a_ledger(job, enhanced, tmp_path
     enhanced.overwrite([])
     new = {"ledger_path": str(tmp_path / "new")}
     assert "would remove 3 of its 3" in refusal(job, max_removal_percent=10, **new)
-    assert "removes 3 of its 3" in logged(job.sync(**new), "WARNING")
 
 
 def test_a_full_refresh_is_limited_by_the_ledgers_live_rows_alone(job, table, tmp_path):
@@ -77,10 +70,3 @@ def test_a_full_refresh_is_limited_by_the_ledgers_live_rows_alone(job, table, tm
     job.sync(full_refresh=True, max_removal_percent=0)
     table.remove(3)
     assert "would remove 1 of its 1" in refusal(job, full_refresh=True, max_removal_percent=50)
-
-
-def test_state_with_no_count_says_that_the_limit_waits(job, table):
-    job.sync(ledger_path=None)
-    job.saved()["live_rows"] = None
-    run = job.sync(ledger_path=None, max_removal_percent=10)
-    assert "applies once a whole read" in logged(run, "WARNING")

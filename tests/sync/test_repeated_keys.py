@@ -61,22 +61,22 @@ def test_one_ari_in_two_sites_is_no_repeat(job, empty):
     assert "superseded" not in job.sync().stderr
 
 
-def test_a_clean_table_is_downloaded_once(job, table, share):
+def test_a_clean_table_is_downloaded_once_for_its_keys_and_once_for_its_rows(job, table, share):
     job.sync()
-    assert len(share.requests_to(faults.data_file)) == 3
+    assert len(share.requests_to(faults.data_file)) == 6
 
 
 def test_only_the_files_with_repeats_are_read_again(job, table, share):
     table.add_file([row(1, version=2)])
     job.sync()
-    assert len(share.requests_to(faults.download_of(table.files[1]))) == 1
+    assert len(share.requests_to(faults.download_of(table.files[1]))) == 2
 
 
 @pytest.mark.parametrize("rows", [(OLD, NEW), (NEW, OLD)], ids=["old first", "new first"])
 @pytest.mark.parametrize("files_sent", [1, 2])
 def test_the_newest_row_wins_across_an_interruption(job, empty, rows, files_sent):
     files = [empty.add_file([each]) for each in (*rows, row(2, name="other"))]
-    job.fail_at(files[files_sent])
+    job.fail_at(files[files_sent], key_reads=1 if files_sent == 2 else 2)
     job.sync()
     assert names(job) == ["new", "other"]
 
@@ -108,17 +108,6 @@ def test_a_superseded_row_may_leave_the_share_during_the_read(job, empty, share,
     share.before(faults.download_of(last), lambda: empty.remove_where(lambda r: r[VERSION] == 1))
     job.sync()
     assert names(job) == ["new"]
-
-
-def test_state_shows_a_longer_lookback_before_it_sends_a_superseded_row(job, empty):
-    day_old = NOW - timedelta(days=1)
-    empty.add_file([NEW | {STAMP: day_old}, OLD | {STAMP: day_old}, row(2, name="other")])
-    job.sync()
-    messages = job.tap(lookback_minutes=2000).messages
-    old = next(at for at, m in enumerate(messages) if m.get("record", {}).get("name") == "old")
-    job.target.load(messages[: old + 1])
-    job.sync()
-    assert names(job) == ["new", "other"]
 
 
 def test_repeats_are_found_beyond_one_spill_run(job, empty, monkeypatch):
@@ -202,7 +191,7 @@ class TestDifferentRowsThatTie:
         key = ["envelope_fields_resource_ari_value", "name"]
         job.catalog = catalog.set_key(catalog.discover(share.config()), "things", key)
         job.target.drop("things")
-        assert sent(job.sync()) == job.held() == [1, 2, 3, 4, 4]
+        assert sent(job.sync(full_refresh=True)) == job.held() == [1, 2, 3, 4, 4]
 
 
 def test_a_table_with_no_order_columns_fails_on_differing_rows(job, enhanced):

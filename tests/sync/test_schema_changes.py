@@ -1,9 +1,9 @@
-"""A changed type stops the table, and what is no longer sent is named."""
+"""A changed type stops the table, and an alias that is no longer sent is named."""
 
 import pyarrow as pa
 import pytest
 
-from tests.support import catalog, delta_types
+from tests.support import delta_types
 from tests.support.logs import logged
 from tests.support.tables import row
 from tests.sync.job import sent
@@ -93,26 +93,6 @@ def test_a_wider_integer_needs_nothing(job, share, old, new):
     retype(table, new, table.rows()[:1])
     run = job.sync()
     assert (sent(run), logged(run, "WARNING")) == ([], "")
-
-
-@pytest.mark.parametrize("how", ["dropped", "renamed", "deselected", "mapped", "member"])
-def test_a_column_that_is_no_longer_sent_is_named_once(job, share, how):
-    table = share.add_table("things", {"size": pa.struct({"a": pa.int32(), "b": pa.int32()})})
-    job.sync()
-    size, *others = table.schema["fields"]
-    if how in {"dropped", "renamed"}:
-        renamed = [size | {"name": "bulk"}] if how == "renamed" else []
-        table.schema = table.schema | {"fields": renamed + others}
-        table.commit()
-    elif how == "mapped":
-        job.settings["stream_maps"] = {"things": {"size": None}}
-    else:
-        path = ["size", "b"] if how == "member" else ["size"]
-        job.catalog = catalog.deselect_member(catalog.discover(share.config()), "things", *path)
-
-    name = "`size.b`" if how == "member" else "`size`"
-    assert f"no longer sending {name}" in logged(job.sync(), "WARNING")
-    assert logged(job.sync(), "WARNING") == ""
 
 
 def test_an_alias_that_is_no_longer_sent_is_named(job, table):

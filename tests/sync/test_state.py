@@ -17,6 +17,7 @@ from tap_atlassian_datalake.singer.state import StateWriter
 from tap_atlassian_datalake.sync.bookmark import Bookmark, Delivered
 from tap_atlassian_datalake.sync.events import Checkpoint
 from tap_atlassian_datalake.sync.state_format import read_bookmarks, write_bookmark
+from tests.support import catalog
 from tests.support.tables import NOW, row
 from tests.sync.job import activations, sent
 
@@ -24,6 +25,12 @@ KEYS = list(write_bookmark(Bookmark()))
 # Saved by the first release. Users hold state like it, so it is never regenerated.
 FORMAT_1 = json.loads(Path(__file__).with_name("state_format_1.json").read_text())
 FORMAT_2 = json.loads(Path(__file__).with_name("state_format_2.json").read_text())
+
+
+def still_kept(saved):
+    """A released bookmark as it is written again. Two of its keys no longer say anything."""
+    kept = {name: saved[name] for name in saved.keys() - {"read_again", "workspace_match"}}
+    return kept | {"state_format": 4}
 
 
 def things(**bookmark):
@@ -41,7 +48,7 @@ def test_every_state_has_every_key_and_is_flat(job, table, enhanced):
     states = [message["value"] for run in runs for message in run.of_type("STATE")]
     bookmarks = [each for state in states for each in state["bookmarks"].values() if each]
     assert {tuple(each) for each in bookmarks} == {tuple(KEYS)}
-    assert {each["state_format"] for each in bookmarks} == {3}
+    assert {each["state_format"] for each in bookmarks} == {4}
     assert not [value for each in bookmarks for value in each.values() if isinstance(value, dict)]
 
 
@@ -68,7 +75,9 @@ def test_empty_state_is_no_state(job, table, state):
     assert sent(job.sync()) == [1, 2, 3]
 
 
-def test_the_state_of_a_stream_that_is_not_run_is_kept(job, table):
+def test_the_state_of_a_stream_that_is_not_run_is_kept(job, table, share):
+    share.add_table("others")
+    job.catalog = catalog.deselect_stream(catalog.discover(share.config()), "others")
     job.target.state = {"bookmarks": {"others": FORMAT_1["bookmarks"]["others"]}}
     job.sync()
     assert job.saved("others") == FORMAT_1["bookmarks"]["others"]
@@ -88,7 +97,7 @@ def test_the_state_of_a_stream_that_is_not_run_is_kept(job, table):
         (things(state_format=1, version=True), "True"),
         (things(state_format=1, version=1 << 63), str(1 << 63)),
         (things(state_format=1, pending="half"), "'half'"),
-        (things(state_format=4, version="of a new kind"), "4, from a newer tap"),
+        (things(state_format=5, version="of a new kind"), "5, from a newer tap"),
     ],
     ids=str,
 )
@@ -103,13 +112,13 @@ def test_unreadable_or_newer_state_is_refused_with_its_value(job, table, state, 
 def test_saved_state_of_format_1_opens_whole():
     opened = {stream: write_bookmark(each) for stream, each in read_bookmarks(FORMAT_1).items()}
     for stream, saved in FORMAT_1["bookmarks"].items():
-        assert opened[stream] == opened[stream] | saved | {"state_format": 3}
+        assert opened[stream] == opened[stream] | still_kept(saved)
 
 
 def test_saved_state_of_format_2_opens_whole_and_is_continued_from(job, table):
     saved = FORMAT_2["bookmarks"]["things"]
     opened = write_bookmark(read_bookmarks(FORMAT_2)["things"])
-    assert opened == opened | saved | {"state_format": 3, "target_columns": ANY}
+    assert opened == opened | still_kept(saved) | {"target_columns": ANY}
     columns = [
         [a, name, t, sent] for a, t, sent, *names in opened["target_columns"] for name in names
     ]
@@ -123,7 +132,8 @@ def test_saved_state_of_format_2_opens_whole_and_is_continued_from(job, table):
 
 def test_saved_state_of_format_3_opens_whole():
     saved = json.loads((Path(__file__).parents[1] / "ledger/format_2/state.json").read_text())
-    assert write_bookmark(read_bookmarks(saved)["things"]) == saved["bookmarks"]["things"]
+    opened = write_bookmark(read_bookmarks(saved)["things"])
+    assert opened == opened | still_kept(saved["bookmarks"]["things"])
 
 
 def test_state_of_format_3_is_smaller_than_format_2():
@@ -141,7 +151,7 @@ def test_saved_state_of_format_1_is_continued_from(job, table, share):
     job.target.state = FORMAT_1
     run = job.sync(workspace_ids=["workspace-a"])
     assert (sent(run), sent(run, "others")) == ([1], [3])
-    assert activations(run) == [1741608001000, 1741608001000]
+    assert activations(run) == [1741608001000, 1]
 
 
 _moments = st.sampled_from(

@@ -46,7 +46,7 @@ def test_a_full_resync_longer_than_its_period_still_finishes(job, table, share):
 
 
 def test_planning_again_skips_the_files_that_were_sent(job, table, share):
-    share.before(faults.download_of(table.files[2]), lambda: table.put(3, name="second"))
+    share.before(faults.download_of(table.files[2]), lambda: table.put(3, name="second"), nth=2)
     assert sent(job.sync()) == [1, 2, 3]
     job.assert_exact(table)
 
@@ -54,7 +54,7 @@ def test_planning_again_skips_the_files_that_were_sent(job, table, share):
 def test_a_file_that_stays_listed_and_missing_fails_the_table(job, table, share):
     share.always(faults.status(404), on=faults.download_of(table.files[1]))
     run = job.run()
-    assert (run.exit_code, sent(run), activations(run)) == (1, [1], [])
+    assert (run.exit_code, sent(run), activations(run)) == (1, [], [])
     assert "max_retries" in run.stderr
 
 
@@ -87,11 +87,12 @@ def test_a_full_table_starts_again_if_it_changed_between_runs(job, enhanced):
     job.assert_exact(enhanced, ENHANCED)
 
 
-def test_the_enhanced_table_may_be_rebuilt_during_its_read(job, enhanced, share):
-    share.before(faults.data_file, lambda: enhanced.overwrite(issues(2, 4, name="new")), nth=2)
-    run = job.sync()
-    assert len(versions(run)) == 2
-    assert activations(run) == [max(versions(run))]
+@pytest.mark.parametrize(("nth", "exit_code"), [(2, 0), (5, 1)], ids=["keys", "rows"])
+def test_the_enhanced_table_may_be_rebuilt_during_its_read(job, enhanced, share, nth, exit_code):
+    share.before(faults.data_file, lambda: enhanced.overwrite(issues(2, 4, name="new")), nth=nth)
+    assert job.run().exit_code == exit_code
+    if exit_code:
+        job.sync()
     job.assert_exact(enhanced, ENHANCED)
 
 
@@ -107,7 +108,7 @@ class TestAStreamWithNoKey:
         assert job.held() == [1, 2, 3, 4]
 
     def test_it_never_resumes(self, job, table):
-        job.fail_at(table.files[2])
+        job.fail_at(table.files[2], key_reads=0)
         assert sent(job.sync()) == [1, 2, 3]
         assert job.held() == [1, 2, 3]
 

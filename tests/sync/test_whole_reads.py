@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import catalog, faults
+from tests.support.logs import logged, refusal
 from tests.support.tables import row
 from tests.sync.job import ENHANCED, activations, issues, sent
 
@@ -33,17 +34,19 @@ def test_the_gap_may_be_a_fraction_of_a_day(job, table, share):
 
 
 def test_a_table_that_is_quiet_for_months_has_no_gap(job, table, share):
+    job.settings["full_resync_days"] = 365
     job.sync()
     for _ in range(3):
         share.clock.advance(days=20)
         assert sent(job.sync()) == []
 
 
-def test_the_gap_counts_from_the_bookmark_if_state_does_not_say(job, table, share):
+def test_a_standard_bookmark_beyond_the_gap_is_trusted_with_a_warning(job, table, share):
     job.sync()
     job.cut_state_to_the_standard_keys()
     share.clock.advance(days=31)
-    assert_whole(job.sync(), "max_sync_gap_days")
+    run = job.sync()
+    assert (sent(run), "max_sync_gap_days" in logged(run, "WARNING")) == ([3], True)
 
 
 def test_a_whole_read_left_unfinished_for_too_long_starts_again(job, table, share):
@@ -68,8 +71,7 @@ def test_failing_increments_do_not_hide_a_gap(job, table, share):
     job.assert_exact(table)
 
 
-def test_full_resync_repairs_vanished_and_very_late_rows(job, table, share):
-    job.settings["full_resync_days"] = 7
+def test_a_weekly_whole_read_repairs_vanished_and_very_late_rows(job, table, share):
     job.sync()
     table.remove(1)
     table.put(4, stamp=share.clock.ago(days=2))
@@ -113,13 +115,12 @@ def test_a_table_whose_id_flaps_is_not_listed_for_ever(job, table, share):
     assert len(job.queries) == 2
 
 
-def test_a_changed_key_is_read_whole_with_advice_to_drop_the_table(job, table, share):
+def test_a_changed_key_fails_with_advice_to_drop_the_table(job, table, share):
     job.sync()
     key = ["envelope_fields_resource_ari_value"]
     job.catalog = catalog.set_key(catalog.discover(share.config()), "things", key)
-    run = job.tap().ok()
-    assert_whole(run, "drop its table")
-    assert sent(run) == ALL
+    run = job.tap()
+    assert ("Drop the table" in refusal(run), run.stdout) == (True, "")
 
 
 def test_a_changed_stream_map_is_read_whole(job, table):
@@ -135,11 +136,11 @@ def test_another_streams_map_changes_nothing(job, table, enhanced):
     assert sent(job.sync(stream_maps={ENHANCED: {"name": None}})) == []
 
 
-def test_only_a_gained_column_brings_a_whole_read(job, table, share):
+def test_a_gained_column_brings_a_whole_read(job, table, share):
     job.sync()
     job.catalog = catalog.deselect_column(catalog.discover(share.config()), "things", "name")
     table.put(1, name="changed unseen")
-    assert sent(job.sync()) == [1]
+    job.sync()
     job.catalog = None
     assert_whole(job.sync(), "gained name")
     job.assert_exact(table)

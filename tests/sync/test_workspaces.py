@@ -100,7 +100,7 @@ def test_a_site_with_only_rows_before_the_start_date_is_real(job, sites):
 def test_an_activation_that_format_1_held_back_is_sent(job, sites):
     job.sync()
     job.target.state["bookmarks"]["things"] |= {"workspace_ids": [A], "workspace_match": False}
-    job.sync(workspace_ids=[A], tombstone_activation="lowest")
+    job.sync(workspace_ids=[A])
     assert job.held() == [1]
 
 
