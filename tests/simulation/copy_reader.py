@@ -50,7 +50,7 @@ def _batch(rows, columns):
 def reading_from(current_target):
     """Have the tap connect to the target that this function gives at the time."""
 
-    def connect(settings):
+    def connect(settings, **options):
         return ModelDatabase(current_target())
 
     with (

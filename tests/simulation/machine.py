@@ -1,4 +1,4 @@
-"""Histories of changes, settings and troubled syncs, played against the real tap.
+"""Histories of changes, settings and troubled syncs, played against the real tap with no ledger.
 
 What is expected comes from the share and the settings, never from the tap's plan. Each exception
 to the promise is one of the limits in docs/reference/limits.md.
@@ -18,7 +18,7 @@ from unittest import mock
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from tap_atlassian_datalake.demo.envelope import STAMP, TOMBSTONE, VERSION
+from tap_atlassian_datalake.demo.envelope import STAMP
 from tap_atlassian_datalake.sharing import read_ahead, transport
 from tap_atlassian_datalake.sync import advance
 from tests.simulation.site import (
@@ -42,7 +42,7 @@ from tests.support.target import Target, rows_of
 EMIT = "emit_activate_version_messages"
 # The first value of each is the one that a history starts with.
 SETTINGS = {
-    EMIT: [True, False],
+    EMIT: [True, False, None],
     "workspace_ids": [None, list(WORKSPACES[:1]), list(WORKSPACES), ["a-typo"]],
     "start_date": [None, (NOW - timedelta(days=10)).isoformat(), NOW.isoformat()],
     "lookback_minutes": [LONGEST_COMMIT_DELAY_MINUTES, 5 * 1440],
@@ -74,7 +74,6 @@ layouts = st.fixed_dictionaries(
         "partitioned": st.booleans(),
         "keeps_old_files": sometimes,
         "small_cap": sometimes,
-        "lowest": st.booleans(),
     }
 )
 
@@ -85,12 +84,12 @@ class View:
 
     live: dict
     stamps: dict
-    superseded_tombstones: set
 
 
 class History(RuleBasedStateMachine):
     counts: ClassVar = Counter()
     ignored_columns = frozenset()
+    has_ledger = replaces_tables = False
 
     def __init__(self):
         super().__init__()
@@ -102,8 +101,6 @@ class History(RuleBasedStateMachine):
         # By stream: the settings of its saved state, and those changed in runs that saved none.
         self.recorded = {}
         self.unrecorded = {THINGS: set(), ENHANCED: set()}
-        # Keys that a failed run may have left at a superseded row, with no state to say so.
-        self.stale = set()
         # Keys whose rows a restore of the target has put back as they were.
         self.restored = set()
         # Whether the last sync was exact, and its state was saved.
@@ -113,7 +110,7 @@ class History(RuleBasedStateMachine):
     def begin(self, layout):
         self.set_up(**layout)
 
-    def set_up(self, hard_delete, batch_format, partitioned, keeps_old_files, small_cap, lowest):
+    def set_up(self, hard_delete, batch_format, partitioned, keeps_old_files, small_cap):
         enter = self.resources.enter_context
         enter(mock.patch.object(transport, "FIRST_WAIT_SECONDS", 0))
         if small_cap:
@@ -124,7 +121,6 @@ class History(RuleBasedStateMachine):
         self.target = Target(hard_delete=hard_delete)
         # With one download at a time, a fault meets the same request on every replay.
         self.config = self.share.config(max_retries=1, max_parallel_downloads=1)
-        self.config["tombstone_activation"] = "lowest" if lowest else "current"
         if batch_format:
             self.config["batch_config"] = {
                 "encoding": {"format": batch_format},
@@ -176,7 +172,8 @@ class History(RuleBasedStateMachine):
             name in names and self.recorded[stream][name] == value
             for stream, names in self.unrecorded.items()
         )
-        if goes_back_unnoticed or self.state_is_standard_only:
+        starts_ledger = name == EMIT and not self.has_ledger
+        if goes_back_unnoticed or starts_ledger or self.state_is_standard_only:
             return
         self.settings[name] = value
         if name == "catalog":
@@ -207,31 +204,30 @@ class History(RuleBasedStateMachine):
     def cut_state_to_the_standard_keys(self):
         """Such state claims that the copy is exact up to its bookmark, so make that true first."""
         self.sync()
-        if self.settled and self.can_remove(THINGS) and self.settings[EMIT]:
+        if self.settled and self.can_remove(THINGS) and not self.start_date(THINGS):
             keys = ("replication_key", "replication_key_value")
             self.target.state["bookmarks"][THINGS] = {key: self.saved(THINGS)[key] for key in keys}
+            self.counts["standard bookmarks"] += 1
+            return True
+        return False
 
     def wait_for_a_full_resync(self):
         self.sync()
         self.site.wait(8 * 1440)
         self.change_setting(("full_resync_days", 7))
-        self.sync(repairs=self.settings["full_resync_days"] is not None)
+        self.sync(repairs=not self.state_is_standard_only)
 
     def sync_twice(self):
         self.sync()
         run = self.sync()
         is_incremental = self.settings["catalog"] != "full table"
-        if (
-            is_incremental
-            and self.settled
-            and not (self.small_cap or self.settings["full_resync_days"])
-        ):
+        if is_incremental and self.settled and not self.small_cap:
             assert not rows_of(run.messages, THINGS), "a quiet run sent rows"
 
     def restore_the_target(self, changes, full_refresh):
         """Only its tables go back. The rows that changed meanwhile wait for a repair."""
         self.sync()
-        if not (self.survives_older_rows and self.can_remove(THINGS)):
+        if not self.survives_older_rows or self.start_date(THINGS):
             return
         backup = copy.deepcopy(self.target)
         self.change(changes)
@@ -274,12 +270,7 @@ class History(RuleBasedStateMachine):
 
     @property
     def survives_older_rows(self):
-        is_lowest = self.config["tombstone_activation"] == "lowest"
-        return (
-            self.settled
-            and self.settings[EMIT]
-            and (is_lowest or not self.target.honours_activation)
-        )
+        return self.settled and self.settings[EMIT]
 
     # One sync, and what must hold after it
 
@@ -288,7 +279,6 @@ class History(RuleBasedStateMachine):
         before = {stream: self.view(stream) for stream in self.site.tables}
         held = {stream: self.copy_of(stream) for stream in before}
         saved = {stream: copy.deepcopy(self.saved(stream)) for stream in before}
-        versions = self.site.versions()
         run = self.run_tap(trouble, state=None if full_refresh else self.target.state)
         received = trouble.received(self.tamper(run.messages))
         self.target.load(received, merge_state=full_refresh)
@@ -298,6 +288,7 @@ class History(RuleBasedStateMachine):
             assert run.exit_code == 0 or self.may_fail(run, before.values()), run.stderr
         assert "Traceback" not in run.stderr, run.stderr
         exact = run.exit_code == 0 and len(received) == len(run.messages)
+        self.require_each_key_once(run)
         assert not (self.settings["workspace_ids"] == ["a-typo"] and run.messages)
         self.settled = exact
         self.counts["syncs"] += 1
@@ -305,24 +296,24 @@ class History(RuleBasedStateMachine):
 
         for stream in self.site.tables:
             unsaved = trouble.states_lost and self.saved(stream) == saved[stream]
-            if stream == THINGS and not exact:
-                reads_further = full_refresh or self.recorded.get(THINGS) != self.settings
-                self.note_superseded(received, versions, forgotten=unsaved and reads_further)
             if self.saved(stream) != saved[stream]:
                 self.recorded[stream], self.unrecorded[stream] = dict(self.settings), set()
             elif unsaved and stream in self.recorded:
                 old = self.recorded[stream]
                 self.unrecorded[stream] |= {n for n in NEED_A_RECORD if old[n] != self.settings[n]}
-            self.require_no_loss(stream, held[stream], before[stream], after[stream])
+            if exact or not self.replaces_tables:
+                self.require_no_loss(stream, held[stream], before[stream], after[stream])
         if exact:
-            self.site.pinned.clear()
             can_remove = self.can_remove(THINGS)
-            if (full_refresh or repairs) and can_remove and not trouble.interference:
+            if (
+                (full_refresh or repairs or self.checks_every_run)
+                and can_remove
+                and not trouble.interference
+            ):
                 self.site.vanished.clear()
-                self.stale.clear()
             if (
                 full_refresh
-                and can_remove
+                and not self.start_date(THINGS)
                 and self.removes_by_activation
                 and not trouble.interference
             ):
@@ -377,36 +368,28 @@ class History(RuleBasedStateMachine):
         )
 
     def interfere(self, trouble):
-        may_fail = trouble.fault or trouble.messages_lost or trouble.states_lost
         # The other table's file list may be on its way, so it is left alone.
         stream, changes = trouble.interference.stream, trouble.interference.changes
         for change in changes:
             if change[0] == "compact":
                 self.site.tables[stream].compact()
-            elif (change[0] == "rebuild_enhanced") == (stream == ENHANCED) and not (
-                may_fail and change[0] == "drop_superseded"
-            ):
+            elif (change[0] == "rebuild_enhanced") == (stream == ENHANCED):
                 self.site.apply(change)
         if trouble.interference.links_expire:
             self.share.expire_links()
 
-    def note_superseded(self, received, versions, *, forgotten):
-        """A failed run may end on a superseded row. The next run must be able to find it."""
-        last = {key_of(row): row[VERSION] for row in rows_of(received, THINGS)}
-        left_behind = {
-            key
-            for snapshot in (versions, self.site.versions())
-            for key, rows in snapshot.items()
-            if last.get(key) in [row[VERSION] for row in rows[:-1]]
-        }
-        self.site.pinned |= left_behind
-        self.stale |= left_behind if forgotten else set()
+    def require_each_key_once(self, run):
+        for stream in self.site.tables:
+            counts = Counter(map(key_of, run.rows(stream)))
+            assert max(counts.values(), default=1) == 1, f"a key was sent twice: {counts}"
 
     def require_no_loss(self, stream, held, before, after):
-        live = before.live.keys() & after.live.keys() & held.keys()
-        live = self.wanted(live) - self.stale
+        live = self.wanted(before.live.keys() & after.live.keys() & held.keys())
+        # A newest row that `start_date` keeps out does not stop an older tombstone that it admits.
+        live = {key for key in live if self.admits(stream, before.stamps[key])} | (
+            set() if self.has_ledger else live
+        )
         lost = live - self.copy_of(stream).keys()
-        lost -= before.superseded_tombstones | after.superseded_tombstones
         assert not lost, f"a run removed live rows of {stream}: {sorted(lost)}"
 
     def differences(self, stream, view):
@@ -414,11 +397,12 @@ class History(RuleBasedStateMachine):
         present = self.wanted(view.stamps)
         promised = {key for key in present if self.admits(stream, view.stamps[key])}
         if self.can_remove(stream):
-            promised |= held.keys() - present - self.site.vanished - self.may_linger()
+            vanished = set() if self.checks_every_run else self.site.vanished
+            promised |= held.keys() - present - vanished - self.may_linger(stream)
         expected = {key: row for key, row in view.live.items() if key in present}
         return {
             key: {"target": held.get(key), "share": expected.get(key)}
-            for key in sorted(promised - self.stale - self.restored)
+            for key in sorted(promised - self.restored)
             if held.get(key) != expected.get(key)
         }
 
@@ -444,7 +428,11 @@ class History(RuleBasedStateMachine):
     def removes_by_activation(self):
         return self.settings[EMIT] and self.target.honours_activation
 
-    def may_linger(self):
+    @property
+    def checks_every_run(self):
+        return self.has_ledger and self.settings["full_resync_days"] is None
+
+    def may_linger(self, stream):
         """Keys that nothing remembers, so that their rows stay when they leave the share."""
         return set()
 
@@ -462,19 +450,14 @@ class History(RuleBasedStateMachine):
         table = self.site.tables[stream]
         live = self.by_key(stream, table.live_rows())
         if stream == ENHANCED:
-            return View(live, dict.fromkeys(live), set())
-        versions = self.site.versions()
-        return View(
-            live,
-            {key: rows[-1][STAMP] for key, rows in versions.items()},
-            {key for key, rows in versions.items() if any(row[TOMBSTONE] for row in rows[:-1])},
-        )
+            return View(live, dict.fromkeys(live))
+        return View(live, {key: rows[-1][STAMP] for key, rows in self.site.versions().items()})
 
     def copy_of(self, stream):
         return self.by_key(stream, self.target.live_rows(stream))
 
     def by_key(self, stream, rows):
-        # A dropped column keeps its old values.
+        # A column that is no longer sent stays in the target.
         columns = {field["name"] for field in self.site.tables[stream].schema["fields"]}
         columns &= self.columns if stream == THINGS and self.columns else columns
         columns -= self.ignored_columns

@@ -38,7 +38,7 @@ row_changes = st.one_of(
     _change("rebuild_enhanced", st.dictionaries(_entities, st.sampled_from("aab"))),
     _change("rebuild_enhanced", st.dictionaries(_entities, st.sampled_from("aab"))),
 )
-# What the tap's increments take not to happen, among the ordinary changes.
+# What an increment alone cannot find, among the ordinary changes.
 _late = st.sampled_from([0, 400, 20 * 1440, 400 * 1440])
 unruly_changes = st.one_of(
     _change("put", _entities, _late, _ways),
@@ -78,8 +78,6 @@ class Site:
         self.tables = {THINGS: self.things, ENHANCED: self.enhanced}
         # Keys that left `things` with no tombstone.
         self.vanished = set()
-        # Keys whose superseded rows must stay in the share for now.
-        self.pinned = set()
         self._columns = ["name"]
         self._column_numbers = itertools.count()
         self._edits = 0
@@ -117,12 +115,7 @@ class Site:
             self._append_version(rows[0], -1, rows[0][STAMP] - timedelta(minutes=delay), deleted)
 
     def drop_superseded(self, by):
-        doomed = [
-            old
-            for key, rows in self.versions().items()
-            if key not in self.pinned
-            for old in rows[:-1]
-        ]
+        doomed = [old for rows in self.versions().values() for old in rows[:-1]]
         self.things.remove_where(doomed.__contains__, by=by)
 
     def drop_newest(self, n, by):

@@ -13,11 +13,10 @@ from hypothesis.stateful import run_state_machine_as_test
 from tap_atlassian_datalake.sync import plan
 from tap_atlassian_datalake.sync.ledger.ledger import Ledger
 from tap_atlassian_datalake.sync.ledger.seen_files import Totals
-from tests.simulation.always_whole import AlwaysWhole
+from tests.simulation.defaults import Defaults
 from tests.simulation.machine import History
 from tests.simulation.two_jobs import TwoJobs
 from tests.simulation.with_ledger import LedgerHistory
-from tests.simulation.with_loaders import LoaderHistory
 from tests.simulation.workers import Workers
 
 HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "3"))
@@ -45,8 +44,8 @@ def simulate(machine, histories, with_seed=0):
 @pytest.mark.parametrize("with_seed", SEEDS)
 @pytest.mark.parametrize(
     "machine",
-    [History, LedgerHistory, LoaderHistory, AlwaysWhole, TwoJobs, Workers],
-    ids=["plain", "ledger", "loaders", "always_whole", "two_jobs", "workers"],
+    [Defaults, Workers, LedgerHistory, History, TwoJobs],
+    ids=["defaults", "workers", "settings", "no_ledger", "two_jobs"],
 )
 def test_the_copy_is_exact_after_any_history(machine, with_seed):
     histories = math.ceil(HISTORIES / len(SEEDS))
@@ -82,4 +81,4 @@ def test_the_simulation_catches_totals_that_cover_only_keys(monkeypatch):
     of = Totals.of
     monkeypatch.setattr(Totals, "of", lambda hashes, fingerprints: of(hashes, 0 * fingerprints))
     with pytest.raises(AssertionError, match=r"the copy of \w+ is wrong"):
-        simulate(AlwaysWhole, 300)
+        simulate(Defaults, 300)

@@ -1,61 +1,31 @@
 """Two jobs, one for each site, that load the same tables and share a ledger folder."""
 
-import contextlib
-import sys
-import tempfile
-from unittest import mock
-
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import initialize, rule
 
 from tap_atlassian_datalake.demo.envelope import WORKSPACE_ID
-from tap_atlassian_datalake.sharing import transport
-from tests.simulation.copy_reader import reading_from
-from tests.simulation.machine import History, sometimes
-from tests.simulation.site import WORKSPACES, Site, key_of, row_changes
+from tests.simulation.machine import sometimes
+from tests.simulation.shared_copy import SharedCopy
+from tests.simulation.site import WORKSPACES, key_of, unruly_changes
 from tests.simulation.troubles import Trouble, lost_output
-from tests.support.process import run_tap_inline
-from tests.support.share import FaultServer
 from tests.support.target import Target
 
 _sites = st.sampled_from(WORKSPACES)
 
 
-class TwoJobs(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.resources = contextlib.ExitStack()
-        self.site = None
-        self.states = dict.fromkeys(WORKSPACES)
-
+class TwoJobs(SharedCopy):
     @initialize(hard_delete=st.booleans(), by_filter=st.booleans(), checks=st.booleans())
     def begin(self, hard_delete, by_filter, checks):
-        enter = self.resources.enter_context
-        enter(mock.patch.object(transport, "FIRST_WAIT_SECONDS", 0))
-        enter((share := FaultServer()).running())
-        self.target = Target(hard_delete=hard_delete, honours_activation=False)
-        enter(reading_from(lambda: self.target))
         self.by_filter = by_filter
-        self.config = share.config(
-            ledger_path=enter(tempfile.TemporaryDirectory()),
-            ledger_ignores=[],
-            emit_activate_version_messages=False,
-            # Every run reads whole, so nothing excuses a wrong copy.
-            full_resync_days=0,
-            check_copy=checks,
-        )
-        self.site = Site(share, partitioned=False, vacuum=True)
+        self.set_up(Target(hard_delete=hard_delete, honours_activation=False), check_copy=checks)
 
-    def teardown(self):
-        with self.resources:
-            if self.site and sys.exc_info() == (None, None, None):
-                for site in WORKSPACES:
-                    self.sync(site, [], Trouble(), full_refresh=False)
-                History.counts["histories"] += 1
+    def sync_every_job(self):
+        for site in WORKSPACES:
+            self.sync(site, [], Trouble(), full_refresh=False)
 
     @rule(
         site=_sites,
-        changes=st.lists(row_changes, max_size=3),
+        changes=st.lists(unruly_changes, max_size=3),
         trouble=lost_output,
         full_refresh=sometimes,
     )
@@ -64,16 +34,11 @@ class TwoJobs(RuleBasedStateMachine):
             self.site.apply(change)
         (other,) = set(WORKSPACES) - {site}
         others_rows = self.rows_in_copy(other)
-        run = run_tap_inline(
-            self.config | self.scope(site),
-            state=None if full_refresh else self.states[site],
-            now=self.site.clock.advance(seconds=1),
-        )
+        run = self.tap(state=None if full_refresh else self.states.get(site), **self.scope(site))
         assert run.exit_code == 0 or "match no row" in run.stderr, run.stderr
-        self.target.state, received = self.states[site], trouble.received(run.messages)
+        self.target.state, received = self.states.get(site), trouble.received(run.messages)
         self.target.load(received, merge_state=full_refresh)
         self.states[site] = self.target.state
-        History.counts["syncs"] += 1
 
         # A row that the share has a tombstone for may be deleted by either job.
         for stream, table in self.site.tables.items():

@@ -1,4 +1,8 @@
-"""The same histories with a ledger, and what may happen to that."""
+"""The same histories with a ledger, and what may happen to that.
+
+Unless `full_resync_days` is set, rows also arrive long after their stamps, leave with no tombstone,
+and go back to older row versions. None of that excuses a wrong copy.
+"""
 
 import copy
 import os
@@ -12,16 +16,16 @@ from pathlib import Path
 from unittest import mock
 
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, rule
+from hypothesis.stateful import initialize, precondition, rule
 
 from tap_atlassian_datalake.atlassian import BOOKKEEPING_COLUMNS
 from tap_atlassian_datalake.errors import Stopped
 from tap_atlassian_datalake.sync.ledger import siblings
 from tap_atlassian_datalake.sync.ledger.folder import Folder
 from tests.simulation.copy_reader import reading_from
-from tests.simulation.machine import History, changes, layouts, sometimes
-from tests.simulation.site import ENHANCED, THINGS
-from tests.simulation.troubles import Trouble
+from tests.simulation.machine import EMIT, History, changes, layouts, sometimes
+from tests.simulation.site import ENHANCED, THINGS, unruly_changes
+from tests.simulation.troubles import Trouble, troubles
 from tests.support.process import run_tap_inline
 from tests.support.target import Target
 
@@ -32,15 +36,20 @@ _FAILED_LOADS = {
     "all but state": lambda message: message["type"] != "STATE",
 }
 _HARMS = ["delete", "delete a file", "truncate a file", "flip a byte", "restore"]
+_LOST = "its ledger cannot be used"
+_unruly = st.lists(unruly_changes, min_size=1, max_size=4)
 
 
 class LedgerHistory(History):
+    has_ledger = True
+
     def __init__(self):
         super().__init__()
         self.folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory()), "ledger")
         self.backup = self.folder.with_name("backup")
-        # Keys that a target held when the ledger was harmed.
+        # Keys that a target held when a run with no state began without the ledger that knew them.
         self.forgotten = set()
+        self.is_harmed = self.is_other_harmed = self.may_be_weekly = False
         self.kill_at = None
         self.other_target = Target(honours_activation=False)
         # When each of the two states last ran, and whether the first's sites have changed.
@@ -48,10 +57,18 @@ class LedgerHistory(History):
         self.has_new_scope = False
         self.was_settled = self.other_is_settled = True
 
-    @initialize(layout=layouts, honours=st.booleans(), ignores=st.booleans(), checks=st.booleans())
-    def begin(self, layout, honours, ignores, checks):
+    @initialize(
+        layout=layouts,
+        honours=st.booleans(),
+        ignores=st.booleans(),
+        checks=st.booleans(),
+        may_be_weekly=st.booleans(),
+        limits_removals=sometimes,
+    )
+    def begin(self, layout, honours, ignores, checks, may_be_weekly, limits_removals):
         self.set_up_ledger(layout, ignores, checks)
-        self.target.honours_activation = honours
+        self.target.honours_activation, self.may_be_weekly = honours, may_be_weekly
+        self.config["max_removal_percent"] = 100 if limits_removals else None
 
     def set_up_ledger(self, layout, ignores, checks):
         self.set_up(**layout)
@@ -62,6 +79,8 @@ class LedgerHistory(History):
         self.config["ledger_ignores"] = list(self.ignored_columns)
 
     def change_setting(self, setting):
+        if setting[0] == "full_resync_days" and not self.may_be_weekly:
+            return
         sites = self.settings["workspace_ids"]
         super().change_setting(setting)
         self.has_new_scope |= sites != self.settings["workspace_ids"]
@@ -71,14 +90,66 @@ class LedgerHistory(History):
         if self.has_new_scope and (full_refresh or not self.saved(THINGS) or not self.was_settled):
             self.forget()
         run = super().sync(trouble, full_refresh=full_refresh, repairs=repairs)
+        self.counts["syncs that skipped a seen file"] += "seen before)" in run.stderr
+        self.counts["syncs that found a late change"] += "bookmark alone" in run.stderr
+        if _LOST in run.stderr:
+            self.reload_after_loss(run)
         if self.has_new_scope and not self.settled:
             self.forget()
         self.has_new_scope &= not self.settled
         self.was_settled = self.settled
         return run
 
+    def reload_after_loss(self, run):
+        """The user does as the error says. Until then, no row of that table may be sent."""
+        self.counts["refusals for a lost ledger"] += 1
+        for stream in self.site.tables:
+            assert f"{stream} failed: {_LOST}" not in run.stderr or not run.rows(stream)
+            self.target.drop(stream)
+        self.lose_state(self.settings["start_date"])
+        self.restored.clear()
+
+    def cut_state_to_the_standard_keys(self):
+        """The second run records the older rows, which the bookmark says are in the copy."""
+        if super().cut_state_to_the_standard_keys():
+            self.sync()
+            self.sync()
+
+    def may_fail(self, run, views):
+        is_lost = _LOST in run.stderr or "its ledger is damaged" in run.stderr
+        return (self.is_harmed and is_lost) or super().may_fail(run, views)
+
+    @precondition(lambda self: not self.may_be_weekly)
+    @rule(changes=_unruly, trouble=st.just(Trouble()) | troubles, later=_unruly)
+    def sync_unruly_changes(self, changes, trouble, later):
+        self.change(changes)
+        self.sync(trouble)
+        self.change(later)
+        self.sync()
+
+    @precondition(lambda self: not self.may_be_weekly)
+    @rule(changes=_unruly, later=changes)
+    def restore_the_share(self, changes, later):
+        table = self.site.things
+        backup = table.backup()
+        self.change(changes)
+        self.sync()
+        table.restore(backup)
+        self.change(later)
+
+    def use_older_state_once(self, *arguments):
+        """The ledger may have forgotten the deletes that the older state needs."""
+        self.is_harmed |= bool(self.settings[EMIT])
+        super().use_older_state_once(*arguments)
+
     def run_tap(self, trouble, state):
         self.note_idle_ledgers("first")
+        bookmarks = (state or {}).get("bookmarks", {})
+        has_state = all(bookmarks.get(stream, {}).get("ledger") for stream in self.site.tables)
+        # A target that ignores an activation keeps the rows that the tap expects it to remove.
+        is_misled = self.settings[EMIT] and not self.target.honours_activation
+        if self.is_harmed and (is_misled or not has_state):
+            self.forget()
         if self.folder.exists() and not self.backup.exists():
             shutil.copytree(self.folder, self.backup)
         left, self.kill_at, written = self.kill_at, None, []
@@ -153,7 +224,7 @@ class LedgerHistory(History):
             self.sync()
         elif damage == "restore":
             return
-        if not self.settled or self.stale or self.restored:
+        if not self.settled or self.restored or self.is_harmed:
             return
         before = self.copy_of(stream)
         self.apply_damage(stream, damage, backup)
@@ -161,15 +232,15 @@ class LedgerHistory(History):
         self.counts[f"verified after: {damage}"] += 1
         # A sample finds every lost row of so small a table, but only an edit of a recent row.
         is_sampled = damage != "edit a row" and (damage != "restore" or self.ignored_columns)
-        repairs = repairs or not (self.config["check_copy"] and is_sampled)
+        repairs = repairs or not (self.config.get("check_copy") and is_sampled)
         self.verify(stream, before.keys() - self.copy_of(stream).keys(), damage, repairs)
         self.sync()
 
     @property
     def survives_a_restore(self):
-        # Under `start_date` nothing removes the restored rows that have since left the share.
+        # Under `start_date` nothing brings back the restored rows that are older than that.
         return (
-            self.can_remove(THINGS)
+            not self.start_date(THINGS)
             and not self.forgotten
             and self.settings["workspace_ids"] is None
         )
@@ -216,7 +287,7 @@ class LedgerHistory(History):
         is_visible = self.settled and self.other_is_settled
         if not files or (harm in {"delete a file", "restore"} and not is_visible):
             return
-        self.forget()
+        self.is_harmed = self.is_other_harmed = True
         self.counts["harmed ledgers"] += 1
         file = files[which % len(files)]
         content = bytearray(file.read_bytes())
@@ -232,41 +303,38 @@ class LedgerHistory(History):
 
     @rule(changes=changes, state_is_lost=sometimes)
     def another_state_syncs(self, changes, state_is_lost):
-        """It has a target of its own, and reads every table whole."""
+        """It has a target of its own, which its user drops if the ledger is lost."""
         self.change(changes)
         self.note_idle_ledgers("second")
         target, now = self.other_target, self.site.clock.advance(seconds=1)
-        config = self.config | {
-            "full_resync_days": 0,
-            "on_type_change": "warn",
-            "check_copy": False,
-        }
-        target.load(
-            run_tap_inline(config, state=target.state, now=now).ok(), keep_state=not state_is_lost
-        )
+        config = self.config | {"on_type_change": "warn", "check_copy": False}
+        if self.is_other_harmed and not target.state:
+            self.other_target = target = Target(honours_activation=False)
+        run = run_tap_inline(config, state=target.state, now=now)
+        if run.exit_code and self.is_other_harmed:
+            self.other_target = target = Target(honours_activation=False)
+            run = run_tap_inline(config, now=self.site.clock.advance(seconds=1))
+        target.load(run.ok(), keep_state=not state_is_lost)
         self.other_is_settled = not state_is_lost
         self.counts["syncs of another state"] += 1
         for stream in self.site.tables:
             held, live = self.by_key(stream, target.live_rows(stream)), self.view(stream).live
-            held = {
-                key: row for key, row in held.items() if key in live or key not in self.forgotten
-            }
             assert held == live, f"the other copy of {stream} is wrong"
 
     def note_idle_ledgers(self, state):
-        """One state may remove the ledger of another that has not been used for a week."""
+        """One state may remove the ledger of another that has not been used for weeks."""
         now, idle = self.site.clock.now, timedelta(days=siblings.REPLACED_IDLE_DAYS - 1)
         if any(now - at > idle for name, at in self.ran_at.items() if name != state):
-            self.forget()
+            self.is_harmed = self.is_other_harmed = True
         self.ran_at[state] = now
 
     def forget(self):
-        for target in (self.target, self.other_target):
-            for stream in self.site.tables:
-                self.forgotten |= self.by_key(stream, target.live_rows(stream)).keys()
+        for stream in self.site.tables:
+            self.forgotten |= self.copy_of(stream).keys()
 
     def can_remove(self, stream):
-        return not self.start_date(stream)
+        return True
 
-    def may_linger(self):
-        return set() if self.removes_by_activation else self.forgotten
+    def may_linger(self, stream):
+        is_activated = self.removes_by_activation and not self.start_date(stream)
+        return set() if is_activated else self.forgotten

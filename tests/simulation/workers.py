@@ -1,62 +1,36 @@
-"""Workers that load one table: they run in any order, fail, and change in number."""
+"""Workers that load one table: their loads interleave, they fail, and they change in number."""
 
-import contextlib
-import sys
-import tempfile
-from unittest import mock
+import shutil
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import initialize, rule
 
-from tap_atlassian_datalake.sharing import transport
-from tests.simulation.copy_reader import reading_from
 from tests.simulation.machine import History, sometimes
-from tests.simulation.site import Site, key_of, row_changes, time_changes
+from tests.simulation.shared_copy import SharedCopy
+from tests.simulation.site import THINGS, key_of, time_changes, unruly_changes
 from tests.simulation.troubles import Trouble, lost_output
-from tests.support.process import run_tap_inline
-from tests.support.share import FaultServer
-from tests.support.target import Target
+from tests.support.target import Target, deep_merge
 
-_changes = st.lists(row_changes | row_changes | time_changes, max_size=3)
+_changes = st.lists(unruly_changes | unruly_changes | time_changes, max_size=3)
+# Which of the unfinished loads takes each next step.
+_turns = st.lists(st.integers(0, 5), min_size=1, max_size=12)
 
 
-class Workers(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.resources = contextlib.ExitStack()
-        self.site = None
-        self.states = {}
-        self.started_at = None
-
+class Workers(SharedCopy):
     @initialize(
-        count=st.integers(1, 3),
-        activates=st.booleans(),
+        count=st.sampled_from([2, 3, 2, 1]),
+        activates=sometimes,
         checks=st.booleans(),
         state_per_count=st.booleans(),
     )
     def begin(self, count, activates, checks, state_per_count):
-        enter = self.resources.enter_context
-        enter(mock.patch.object(transport, "FIRST_WAIT_SECONDS", 0))
-        enter((share := FaultServer()).running())
-        self.target = Target(hard_delete=activates, honours_activation=activates)
-        enter(reading_from(lambda: self.target))
         self.count, self.state_per_count = count, state_per_count
-        self.config = share.config(
-            ledger_path=enter(tempfile.TemporaryDirectory()),
-            ledger_ignores=[],
-            emit_activate_version_messages=activates,
-            # Every run reads whole, so nothing excuses a wrong copy.
-            full_resync_days=0,
-            check_copy=checks,
-        )
-        self.site = Site(share, partitioned=False, vacuum=True)
-        self.started_at = share.clock.now
+        settings = {"check_copy": checks, "emit_activate_version_messages": activates or None}
+        self.set_up(Target(hard_delete=True), **settings)
+        self.started_at = self.site.clock.now
 
-    def teardown(self):
-        with self.resources:
-            if self.site and sys.exc_info() == (None, None, None):
-                self.all_sync([], [0, 1, 2], verifies=False)
-                History.counts["histories"] += 1
+    def sync_every_job(self):
+        self.all_sync([], [0], verifies=False)
 
     @rule(count=st.integers(1, 3))
     def change_the_number(self, count):
@@ -65,50 +39,106 @@ class Workers(RuleBasedStateMachine):
     @rule(changes=_changes, index=st.integers(0, 2), trouble=lost_output, full_refresh=sometimes)
     def one_syncs(self, changes, index, trouble, full_refresh):
         self.change(changes)
-        self.sync(index % self.count, trouble, full_refresh=full_refresh)
+        self.sync([index % self.count], [0], trouble, full_refresh=full_refresh)
 
-    @rule(changes=_changes, order=st.permutations([0, 1, 2]), verifies=sometimes)
-    def all_sync(self, changes, order, verifies):
+    @rule(changes=_changes, turns=_turns, trouble=lost_output)
+    def all_fail(self, changes, turns, trouble):
         self.change(changes)
-        for index in order:
-            if index < self.count:
-                self.sync(index, Trouble(), full_refresh=False)
-        for stream, table in self.site.tables.items():
-            assert self.target.live_rows(stream) == table.live_rows(), f"{stream} is wrong"
+        self.sync(range(self.count), turns, trouble)
+
+    @rule(changes=_changes, turns=_turns, verifies=sometimes)
+    def all_sync(self, changes, turns, verifies):
+        self.change(changes)
+        self.sync(range(self.count), turns)
+        self.require_exact_copy()
         if verifies:
             self.tap("--verify").ok()
 
-    @rule(changes=_changes, order=st.permutations([0, 1, 2]))
-    def lose_the_rows(self, changes, order):
-        self.all_sync([], order, verifies=False)
-        self.target.stored_rows("things").clear()
+    @rule(changes=_changes, turns=_turns, loses_column=st.booleans())
+    def damage_the_copy(self, changes, turns, loses_column):
+        self.sync_every_job()
+        if loses_column:
+            self.target.columns(THINGS).pop("name")
+            for row in self.target.stored_rows(THINGS).values():
+                row["name"] = None
+        else:
+            self.target.stored_rows(THINGS).clear()
         if not self.config["check_copy"]:
             self.tap("--verify", "--repair")
-        self.all_sync(changes, order, verifies=False)
+        self.change(changes)
+        # One after another, so that the first one's loader has put the column back.
+        for index in range(self.count):
+            self.sync([index], turns)
+        self.require_exact_copy()
+
+    @rule(changes=_changes, turns=_turns)
+    def lose_the_ledger(self, changes, turns):
+        self.sync_every_job()
+        shutil.rmtree(self.folder)
+        self.change(changes)
+        History.counts["lost ledgers"] += 1
+        activates = self.count == 1 and self.config["emit_activate_version_messages"]
+        if self.config["check_copy"] or activates:
+            self.all_sync([], turns, verifies=False)
+            self.states = {
+                self.state_id(n): self.states[self.state_id(n)] for n in range(self.count)
+            }
+            return
+        for index in range(self.count):
+            run = self.run_worker(index)
+            assert (run.exit_code, run.records()) == (1, []), run.stderr
+        for stream in self.site.tables:
+            self.target.drop(stream)
+        self.states.clear()
 
     def change(self, changes):
         for change in changes:
-            # A ledger is removed after 90 days without use, and its keys are then forgotten.
-            if change[0] != "wait" or (self.site.clock.now - self.started_at).days < 45:
+            # A ledger is removed after weeks without use, which would be a lost ledger.
+            days = (self.site.clock.now - self.started_at).days
+            if change[0] != "wait" or days + change[1] / 1440 < 34:
                 self.site.apply(change)
 
-    def sync(self, index, trouble, *, full_refresh):
-        state_id = (index, self.count if self.state_per_count else None)
-        held = {stream: self.keys_in_copy(stream) for stream in self.site.tables}
-        self.target.state = self.states.get(state_id)
-        state = None if full_refresh else self.target.state
-        run = self.tap(state=state, worker_count=self.count, worker_index=index).ok()
-        self.target.load(received := trouble.received(run.messages), merge_state=full_refresh)
-        self.states[state_id] = self.target.state
-        History.counts["syncs"] += 1
-        # A run that is cut may end on a superseded tombstone.
-        for stream, table in self.site.tables.items() if received == run.messages else ():
-            lost = held[stream] & set(map(key_of, table.live_rows())) - self.keys_in_copy(stream)
-            assert not lost, f"a worker removed live rows: {lost}\n{run.stderr}"
+    def state_id(self, index):
+        return index, self.count if self.state_per_count else None
 
-    def tap(self, *flags, state=None, **settings):
-        now = self.site.clock.advance(seconds=1)
-        return run_tap_inline(self.config | settings, *flags, state=state, now=now)
+    def run_worker(self, index, *, full_refresh=False):
+        state = None if full_refresh else self.states.get(self.state_id(index))
+        return self.tap(state=state, worker_count=self.count, worker_index=index)
+
+    def sync(self, indexes, turns, trouble=Trouble(), *, full_refresh=False):  # noqa: B008
+        held = {stream: self.keys_in_copy(stream) for stream in self.site.tables}
+        runs = {index: self.run_worker(index, full_refresh=full_refresh).ok() for index in indexes}
+        loads = [self.load(n, trouble.received(run.messages)) for n, run in runs.items()]
+        History.counts["interleaved loads"] += len(loads) > 1
+        step = 0
+        while loads:
+            load, step = loads[turns[step % len(turns)] % len(loads)], step + 1
+            if next(load, None) is None:
+                loads.remove(load)
+        for stream, table in self.site.tables.items():
+            lost = held[stream] & set(map(key_of, table.live_rows())) - self.keys_in_copy(stream)
+            assert not lost, f"a worker removed live rows: {lost}"
+
+    def load(self, index, messages):
+        """Load as target-postgres does: insert where a key is absent, and then update."""
+        schemas = {}
+        for message in messages:
+            if message["type"] == "STATE":
+                old = self.states.get(self.state_id(index)) or {}
+                self.states[self.state_id(index)] = deep_merge(old, message["value"])
+                continue
+            schema = schemas.setdefault(message["stream"], message)
+            rows = self.target.stored_rows(message["stream"])
+            if message["type"] == "RECORD" and key_of(message["record"]) in rows:
+                yield message
+                if key_of(message["record"]) not in rows:
+                    continue
+            self.target.load([schema, message])
+            yield message
+
+    def require_exact_copy(self):
+        for stream, table in self.site.tables.items():
+            assert self.target.live_rows(stream) == table.live_rows(), f"{stream} is wrong"
 
     def keys_in_copy(self, stream):
         return set(map(key_of, self.target.live_rows(stream)))
