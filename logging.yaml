@@ -1,18 +1,23 @@
-# Meltano reads this file. console_log.py says what it shows.
+# Leaves the routine lines out of Meltano's log. While this file applies, Meltano ignores
+# --log-level and --log-format. To have its usual log, run `meltano --log-config=none`.
 version: 1
 disable_existing_loggers: false
-# These are not used as filters. They put this file's folder on the import path, so that Meltano
-# finds console_log.py wherever it is installed and whatever folder it starts in.
-filters:
-  path_in_variable: {(): os.getenv, key: MELTANO_CLI_LOG_CONFIG, default: logging.yaml}
-  path:
-    (): collections.abc.Mapping.get
-    self: ext://meltano.core.project_settings_service.ProjectSettingsService.config_override
-    key: cli.log_config
-    default: cfg://filters.path_in_variable
-  folder: {(): os.path.dirname, p: cfg://filters.path}
-  import_path: {(): site.addsitedir, sitedir: cfg://filters.folder}
+formatters:
+  console: {(): meltano.core.logging.console_log_formatter}
 handlers:
-  console: {(): console_log.handler}
-root:
-  handlers: [console]
+  console: {class: logging.StreamHandler, formatter: console, stream: ext://sys.stderr}
+root: {level: INFO, handlers: [console]}
+loggers:
+  alembic: {level: WARNING}
+  azure: {level: WARNING}
+  smart_open: {level: WARNING}
+  meltano.cli.run: {level: WARNING}
+  meltano.core.block: {level: WARNING}
+  meltano.core.logging: {level: WARNING}
+  meltano.core.plugin.singer: {level: WARNING}
+  meltano.core.state_service: {level: WARNING}
+  meltano.core.state_store: {level: WARNING}
+  # Only a loader with structured logging can be listed. Another's errors reach Meltano as INFO.
+  meltano.plugin.stderr.loaders.target-postgres: {level: WARNING}
+  meltano.plugin.stderr.loaders.target-postgres-arrow: {level: WARNING}
+  meltano.plugin.stderr.loaders.target-duckdb-arrow: {level: WARNING}
