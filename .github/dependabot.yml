@@ -5,9 +5,6 @@ updates:
     directory: /
     schedule:
       interval: weekly
-    ignore:
-      # Follows the pin in meltano.yml; docs/guides/targets.md says why.
-      - dependency-name: duckdb
   - package-ecosystem: docker
     directory: /
     schedule:

@@ -25,5 +25,11 @@ jobs:
       - name: Lift the version bounds
         run: |
           sed -i -E 's/"(singer-sdk|meltano)[~>=][^"]*"/"\1"/' pyproject.toml
+          cat >> pyproject.toml <<'END'
+          # target-postgres would hold the SDK back.
+          [[tool.uv.override-dependencies]]
+          package = {name = "meltanolabs-target-postgres"}
+          dependencies = ["singer-sdk[sql]"]
+          END
           uv tree --depth 1
       - run: .ci/run
