@@ -1,12 +1,11 @@
 # BigQuery, by z3z1ma/target-bigquery: `meltano --environment=production run bigquery`.
-# Put TARGET_BIGQUERY_PIP_URL, _PROJECT and _CREDENTIALS_PATH in .env.
+# Put TARGET_BIGQUERY_PROJECT and _CREDENTIALS_PATH in .env.
 plugins:
   extractors:
   - name: tap-atlassian-datalake-bigquery
     inherit_from: tap-atlassian-datalake
     pip_url: -e .[bigquery]
     config:
-      target_load_method: upsert
       # The ledger sends every delete as a tombstone, so no activation is needed.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-bigquery
@@ -14,15 +13,15 @@ plugins:
       copy_url: bigquery://
       copy_schema: atlassian_${MELTANO_ENVIRONMENT}
       check_copy: true
-      resend_days: ""
 
   loaders:
   - name: target-bigquery
     namespace: target_bigquery
-    # Not PyPI's z3-target-bigquery 0.7.2, which reports success after a failed load. The second
-    # package lets a plain `meltano install` pass while the variable is unset.
-    pip_url: ${TARGET_BIGQUERY_PIP_URL} singer-sdk
-    executable: target-bigquery
+    # PyPI's z3-target-bigquery 0.7.2 is older, and adds no new column.
+    pip_url: >-
+      git+https://github.com/z3z1ma/target-bigquery@090dad0620711efae4b31031b10b0ea88744aef5
+      -e loaders/patches
+    executable: patched-target-bigquery
     settings:
     - {name: project}
     - {name: credentials_path}

@@ -1,17 +1,13 @@
 # ClickHouse, by shaped-ai/target-clickhouse: `meltano --environment=production run clickhouse`.
-# Put TARGET_CLICKHOUSE_PIP_URL, _HOST, _USERNAME and _PASSWORD in .env, and create the database.
+# Put TARGET_CLICKHOUSE_HOST, _USERNAME and _PASSWORD in .env, and create the database.
 plugins:
   extractors:
   - name: tap-atlassian-datalake-clickhouse
     inherit_from: tap-atlassian-datalake
     config:
-      target_load_method: upsert
       # On activation this loader marks or removes the rows that it has just loaded.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-clickhouse
-      # Sends arrays as JSON text, because this loader fails on an array of structs.
-      flattening_enabled: true
-      flattening_max_depth: 10
       # The tap cannot read this loader's tables, so it sends every row again each week instead.
       copy_url: ""
       check_copy: false
@@ -21,9 +17,11 @@ plugins:
   - name: target-clickhouse
     namespace: target_clickhouse
     # Its SDK imports pkg_resources, which newer releases of setuptools lack.
-    pip_url: ${TARGET_CLICKHOUSE_PIP_URL} setuptools<80
+    pip_url: >-
+      git+https://github.com/shaped-ai/target-clickhouse@490068c3eb33d3f3ddd8eec681173b7824571868
+      setuptools<80 -e loaders/patches --override loaders/patches/overrides.txt
     python: python3.11
-    executable: target-clickhouse
+    executable: patched-target-clickhouse
     settings:
     - {name: host, value: localhost}
     - {name: port, kind: integer, value: 8123}

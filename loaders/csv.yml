@@ -6,17 +6,14 @@ plugins:
     config:
       # This loader replaces each file with the run's rows, so every run must send them all.
       target_load_method: overwrite
-      emit_activate_version_messages: false
-      ledger_path: ""
-      # The tap cannot read these files, and must not check another job's copy in their place.
+      # The tap cannot read these files, and must not verify another job's copy in their place.
       copy_url: ""
-      check_copy: false
 
   loaders:
   - name: target-csv
     namespace: target_csv
-    pip_url: meltanolabs-target-csv==0.5.0
-    executable: target-csv
+    pip_url: meltanolabs-target-csv==0.5.0 -e loaders/patches
+    executable: patched-target-csv
     settings:
     - {name: output_path, value: "${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}-csv"}
     config:

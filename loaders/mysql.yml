@@ -1,11 +1,10 @@
 # MySQL, by MeltanoLabs/target-mysql: `meltano --environment=production run mysql`.
-# Put TARGET_MYSQL_PIP_URL, _HOST, _USER, _PASSWORD and _DATABASE in .env.
+# Put TARGET_MYSQL_HOST, _USER, _PASSWORD and _DATABASE in .env.
 plugins:
   extractors:
   - name: tap-atlassian-datalake-mysql
     inherit_from: tap-atlassian-datalake
     config:
-      target_load_method: upsert
       # On activation under hard_delete, this loader removes the rows that it has just loaded.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-mysql
@@ -18,9 +17,11 @@ plugins:
   - name: target-mysql
     namespace: target_mysql
     # Its SDK imports pkg_resources, which newer releases of setuptools lack.
-    pip_url: ${TARGET_MYSQL_PIP_URL} pymysql[rsa] setuptools<80
+    pip_url: >-
+      git+https://github.com/MeltanoLabs/target-mysql@c1b3f189de10c787160f696777f48c8ed4c67a21
+      pymysql[rsa] setuptools<80 -e loaders/patches --override loaders/patches/overrides.txt
     python: python3.11
-    executable: target-mysql
+    executable: patched-target-mysql
     settings:
     - {name: host, value: localhost}
     - {name: port, kind: integer, value: 3306}
@@ -29,8 +30,6 @@ plugins:
     - {name: database}
     - {name: sqlalchemy_url, sensitive: true}
     - {name: default_target_schema, value: "atlassian_${MELTANO_ENVIRONMENT}"}
-    # Every text column is a VARCHAR of this length, and a longer value fails the load.
-    - {name: max_varchar_size, kind: integer, value: 255}
     config:
       dialect+driver: mysql+pymysql
       # Keeps _sdc_deleted_at, the mark of a deleted row.

@@ -1,5 +1,4 @@
 # Parquet files, by Automattic/target-parquet: `meltano --environment=production run parquet`.
-# Put TARGET_PARQUET_PIP_URL in .env.
 plugins:
   extractors:
   - name: tap-atlassian-datalake-parquet
@@ -11,15 +10,16 @@ plugins:
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-parquet
       copy_url: parquet:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}-parquet
       check_copy: true
-      resend_days: ""
 
   loaders:
   - name: target-parquet
     namespace: target_parquet
     # Its SDK imports pkg_resources, which newer releases of setuptools lack.
-    pip_url: ${TARGET_PARQUET_PIP_URL} setuptools<80
+    pip_url: >-
+      git+https://github.com/Automattic/target-parquet@8bfbb1796e71d52863f821f5c1445525a6cea3d5
+      setuptools<80 -e loaders/patches
     python: python3.11
-    executable: target-parquet
+    executable: patched-target-parquet
     settings:
     - name: destination_path
       value: ${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}-parquet

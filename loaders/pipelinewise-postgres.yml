@@ -6,8 +6,7 @@ plugins:
   - name: tap-atlassian-datalake-pipelinewise-postgres
     inherit_from: tap-atlassian-datalake
     config:
-      target_load_method: upsert
-      # The pipelinewise loaders ignore activation, and delete by _sdc_deleted_at.
+      # This loader ignores activation, and deletes by _sdc_deleted_at.
       emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-pipelinewise-postgres
       # The tap cannot read this loader's tables, so it sends every row again each week instead.
@@ -18,10 +17,10 @@ plugins:
   loaders:
   - name: pipelinewise-target-postgres
     namespace: pipelinewise_target_postgres
-    pip_url: pipelinewise-target-postgres==2.1.2
+    pip_url: pipelinewise-target-postgres==2.1.2 -e loaders/patches
     # It pins a psycopg2 that has no wheels for later versions.
     python: python3.11
-    executable: target-postgres
+    executable: patched-target-pipelinewise-postgres
     settings:
     - {name: host, value: localhost}
     - {name: port, kind: integer, value: 5432}

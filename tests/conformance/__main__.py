@@ -34,7 +34,7 @@ NOT_PASSED_ON = ("MELTANO_", "TAP_", "UV_PROJECT", "VIRTUAL_ENV")
     help="Leave out a column of the table of every type, if the loader fails on it.",
 )
 def main(setup, rows, drop, without):
-    """Load two synthetic tables by the job of SETUP, a file like those in loaders/.
+    """Load three synthetic tables by the job of SETUP, a file like those in loaders/.
 
     The loader takes its credentials from this process's environment variables.
     """
@@ -57,7 +57,8 @@ def main(setup, rows, drop, without):
         ):
             can_verify = bool(pipeline.tap_settings.get("copy_url"))
             story = Story(share, pipeline, Commands(rows, drop, can_verify=can_verify), without)
-            click.echo(f"Loading {story.things_name} and {story.types_name}. Drop them afterwards.")
+            tables = f"{story.things_name}, {story.view_name} and {story.types_name}"
+            click.echo(f"Loading {tables}. Drop them afterwards.")
             for step in story.steps:
                 step_name = step.__name__.replace("_", " ")
                 step()

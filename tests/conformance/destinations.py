@@ -1,7 +1,6 @@
 """Where each loader puts its rows, and how the story reads them back and makes a load fail."""
 
 import contextlib
-import csv
 import io
 import json
 import shlex
@@ -9,10 +8,13 @@ import subprocess
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import requests
 
 from tests.conformance.pipeline import BREAK_INPUT
+from tests.support.messages import parse_lines
 
 
 class Destination:
@@ -20,6 +22,8 @@ class Destination:
 
     can_verify = False
     """Whether the tap's `--verify` can read this copy."""
+    appends = False
+    """Whether the loader is known only to add rows, whatever the tap has been told."""
     overwrites = False
     """Whether the loader is known to replace each table, whatever the tap has been told."""
 
@@ -98,24 +102,22 @@ class PipelinewisePostgres(Postgres):
     can_verify = False
 
 
+class SingerPostgres(PipelinewisePostgres):
+    schema_setting = "postgres_schema"
+
+
 class DuckDB(_Sql):
     can_verify = True
 
     def _query(self, statement):
         with duckdb.connect(self.settings["path"]) as database:
-            return database.execute(statement).fetch_arrow_table().to_pylist()
+            result = database.sql(statement)
+            return result.to_arrow_table().to_pylist() if result is not None else []
 
 
 class Snowflake(_Emulated):
     def _qualified(self, table):
         return f"{self.settings['database']}.{super()._qualified(table)}"
-
-
-class PipelinewiseSnowflake(_Emulated):
-    can_verify = False
-
-    def _qualified(self, table):
-        return f"{self.settings['dbname']}.{super()._qualified(table)}"
 
 
 class BigQuery(_Emulated):
@@ -171,18 +173,32 @@ class Parquet(Destination):
         return list(Path(self.settings["destination_path"], table).glob("*.parquet"))
 
 
-class Csv(Destination):
-    overwrites = True
-
-    def rows(self, table):
-        return _parse_csv(self._file(table).read_bytes().decode())
+class _Files(Destination):
+    """A file for each table."""
 
     def drop(self, table):
         self._file(table).unlink()
         return True
 
+
+class Csv(_Files):
+    overwrites = True
+
+    def rows(self, table):
+        return _parse_csv(self._file(table).read_bytes().decode())
+
     def _file(self, table):
         return Path(self.settings["output_path"], f"{table}.csv")
+
+
+class Jsonl(_Files):
+    appends = True
+
+    def rows(self, table):
+        return parse_lines(self._file(table).read_text(encoding="utf-8"))
+
+    def _file(self, table):
+        return Path(self.settings["destination_path"], f"{table}.jsonl")
 
 
 class Commands(Destination):
@@ -215,6 +231,16 @@ class Commands(Destination):
 
 
 def _parse_csv(text):
-    """An empty field is read as null."""
-    rows = csv.DictReader(io.StringIO(text, newline=""))
-    return [{name: value or None for name, value in row.items()} for row in rows]
+    """Every field is read as text, and one that is empty and has no quotes as null."""
+    names = text.partition("\n")[0].strip().replace('"', "").split(",")
+    as_text = pa.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    parsing = pa.csv.ParseOptions(newlines_in_values=True)
+    rows = pa.csv.read_csv(
+        io.BytesIO(text.encode()), parse_options=parsing, convert_options=as_text
+    )
+    return rows.to_pylist()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shlex
 import shutil
 
@@ -15,6 +16,8 @@ from tests.support.preloaded import MELTANO_LIBRARIES, TAP_LIBRARIES, preload
 # Set-ups name their schema after the environment, so this keeps the story out of production's.
 ENVIRONMENT = "conformance"
 BREAK_INPUT = "CONFORMANCE_BREAK_INPUT"
+SOURCES = "TESTS_LOADER_SOURCES"
+"""Names a stand-in for https://github.com, such as a `file://` folder of clones."""
 # Stands in for the loader's program. It keeps a copy of the input, and may cut the last line short.
 LOADER_WRAPPER = """#!/bin/sh
 if [ -n "${variable}" ]; then sed '$ s/..$//'; else cat; fi > {messages}
@@ -37,10 +40,12 @@ def installed_pipeline(folder, share, extractor, loader, variables, setup=None):
     `variables` hold the loader's credentials. `setup` is a set-up file to add to the project.
     """
     root = clone_work_tree(folder / "project")
+    for file in root.glob("loaders/*.yml"):
+        if setup:  # It takes the place of any set-up that has the same plugins.
+            file.unlink()
+        elif source := os.environ.get(SOURCES):
+            file.write_text(file.read_text().replace("https://github.com", source))
     if setup:
-        # It takes the place of any set-up that has the same plugins.
-        shutil.rmtree(root / "loaders")
-        (root / "loaders").mkdir()
         shutil.copy(setup, root / "loaders" / "setup.yml")
     environment = {"environments": [{"name": ENVIRONMENT}]}
     (root / "loaders" / "environment.yml").write_text(yaml.safe_dump(environment))

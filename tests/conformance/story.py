@@ -4,11 +4,11 @@ import uuid
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 
-from tap_atlassian_datalake.demo.envelope import ARI
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG
+from tap_atlassian_datalake.demo.envelope import ARI, WORKSPACE_ID
 from tests.conformance.pipeline import BREAK_INPUT
 from tests.conformance.values import add_every_type, changed_values
-from tests.support.rows import number, row
-from tests.support.target import rows_of
+from tests.support.rows import WORKSPACE, ari, number, row
 
 DELETED_AT = "_sdc_deleted_at"
 
@@ -26,10 +26,17 @@ class Story:
         self.pipeline = pipeline
         self.destination = destination
         self.load_method = pipeline.tap_settings.get("target_load_method")
+        self.appends = destination.appends or self.load_method == "append-only"
         # New names each time, so that an earlier run's tables do not matter.
         suffix = uuid.uuid4().hex[:8]
         self.things_name, self.types_name = f"things_{suffix}", f"every_type_{suffix}"
+        self.view_name = f"view_{suffix}"
         self.things = share.add_table(self.things_name)
+        # Like Atlassian's materialized view, it has no timestamps and no tombstones.
+        columns = dict.fromkeys((WORKSPACE_ID, ARI, "name"), "string")
+        self.view = share.add_table(
+            self.view_name, columns, metadata_columns=False, key=(WORKSPACE_ID, ARI)
+        )
         self.types = add_every_type(share, self.types_name, refused_columns)
         self.changed_values = {}
         self.steps = [
@@ -46,7 +53,9 @@ class Story:
 
     def first_load_of_every_type(self):
         self.things.add_file([row(n, self._later(), name=f"thing {n}") for n in range(1, 9)])
+        self._rebuild_view(1, 2, 3)
         self._sync()
+        self._require_exact(self.view_name, self.view)
         self.changed_values = changed_values(self.types, self.destination.rows(self.types_name))
 
     def an_edit(self):
@@ -56,14 +65,14 @@ class Story:
     def a_tombstone(self):
         self.things.delete(2, stamp=self._later())
         stored = self._sync()
-        if self.load_method != "append-only":
-            assert "thing 2" not in [record.get("name") for record in stored], (
-                "the deleted row's content is still stored"
-            )
+        self._require_erased("thing 2", stored)
 
     def a_row_that_leaves_with_no_tombstone(self):
         self.things.remove(3)
-        self._sync(full_resync_days=0)
+        self._rebuild_view(1, 2)
+        self._require_erased("thing 3", self._sync())
+        self._require_erased("thing 3", self._require_exact(self.view_name, self.view))
+        self._verify()
         # The later steps show that neither the tap nor the loader misses the marked rows.
         self.destination.purge_marked_rows(self.things_name)
 
@@ -78,9 +87,9 @@ class Story:
         self.things.add_file([newer_4, older_9])
         self.things.add_file([older_4, newer_9])
         self._sync()
-        if self.load_method:
-            counts = Counter(map(number, self._rows_sent()))
-            assert max(counts.values()) == 1, f"the tap sent a key twice: {counts}"
+        # A loader of BATCH files has removed them by now, so only RECORDs can be read.
+        counts = Counter(number(message["record"]) for message in self._sent("RECORD"))
+        assert set(counts.values()) <= {1}, f"the tap sent a key twice: {counts}"
 
     def a_new_column(self):
         self.things.add_column("colour")
@@ -89,9 +98,8 @@ class Story:
 
     def a_quiet_run(self):
         self._sync()
-        sends_every_row = self.load_method in ("overwrite", "unknown")
-        if self.pipeline.tap_settings.get("ledger_path") and not sends_every_row:
-            assert self._rows_sent() == [], "the tap sent rows although nothing changed"
+        if self.load_method not in ("overwrite", "unknown"):
+            assert not self._sent("RECORD", "BATCH"), "the tap sent rows although nothing changed"
 
     def a_failed_load(self):
         self.things.put(6, stamp=self._later(), name="edited before the failure")
@@ -106,22 +114,37 @@ class Story:
         if self.destination.drop(self.things_name):
             self._run_failing("--full-refresh", variables={BREAK_INPUT: "1"})
         self._sync()
+        self._verify()
 
     def _later(self):
         return self.share.clock.advance(minutes=10)
 
-    def _sync(self, **tap_settings):
-        """Run the pipeline, require an exact copy, and return every stored row."""
-        self.pipeline.run(**tap_settings).ok()
-        stored = self.destination.rows(self.things_name)
-        found, expected = _content(self._live(stored)), _content(self.things.live_rows())
-        assert found == expected, (
-            f"the copy's live rows are\n{found}\nbut the share's are\n{expected}"
+    def _rebuild_view(self, *numbers):
+        self.view.overwrite(
+            [{WORKSPACE_ID: WORKSPACE, ARI: ari(n), "name": f"thing {n}"} for n in numbers]
         )
+
+    def _sync(self):
+        """Run the pipeline, require an exact copy, and return every stored row."""
+        self.pipeline.run().ok()
+        return self._require_exact(self.things_name, self.things)
+
+    def _verify(self):
         if self.destination.can_verify:
             verified = self.pipeline.verify()
             assert verified.exit_code == 0, verified.stdout + verified.stderr
+
+    def _require_exact(self, name, table):
+        stored = self.destination.rows(name)
+        found, expected = _content(self._live(stored)), _content(table.live_rows())
+        assert found == expected, (
+            f"the copy's live rows are\n{found}\nbut the share's are\n{expected}"
+        )
         return stored
+
+    def _require_erased(self, name, stored):
+        kept = name in [record.get("name") for record in stored]
+        assert self.appends or not kept, "the deleted row's content is still stored"
 
     def _fail(self, *options):
         """Fail a load, in the destination where that can be arranged, and require no loss."""
@@ -137,16 +160,19 @@ class Story:
         failed = self.pipeline.run(*options, variables=variables)
         assert failed.exit_code != 0, f"the load failed, but the run exited 0:\n{failed.stderr}"
 
-    def _live(self, stored):
-        if self.load_method == "append-only":
-            stored = {record[ARI]: record for record in stored}.values()
-        return [record for record in stored if not record.get(DELETED_AT)]
-
-    def _rows_sent(self):
-        # The fast loader has removed its batch files by now, so only RECORDs can be read.
+    def _sent(self, *kinds):
         messages = self.pipeline.messages()
-        batches = [message for message in messages if message["type"] == "BATCH"]
-        return batches or rows_of(messages, self.things_name)
+        return [m for m in messages if m["type"] in kinds and m["stream"] == self.things_name]
+
+    def _live(self, stored):
+        if self.appends:
+            stored = {record[ARI]: record for record in stored}.values()
+        return [record for record in stored if not _is_marked(record)]
+
+
+def _is_marked(record):
+    """Some loaders drop `_sdc_deleted_at`, and some store a boolean as text or as a number."""
+    return record.get(DELETED_AT) or str(record.get(TOMBSTONE_FLAG)).lower() in {"true", "1"}
 
 
 def _content(records):

@@ -46,7 +46,7 @@ def test_documented_example_passes_every_step(tmp_path):
 @pytest.mark.extended
 def test_loader_that_overwrites_fails_when_it_is_sent_only_changes(tmp_path):
     setup = (REPOSITORY / "loaders" / "csv.yml").read_text().replace(": overwrite", ": upsert")
-    setup = setup.replace('ledger_path: ""', "ledger_path: ledger")
+    setup = setup.replace("patched-target-csv", "target-csv")  # The patch would refuse.
     command = (
         "TARGET_CSV_OUTPUT_PATH=/tmp/story uv run python -m tests.conformance my-loader.yml "
         "--rows 'cat /tmp/story/{table}.csv'"

@@ -19,27 +19,24 @@ def tap_config(setup):
 
 
 @pytest.mark.parametrize("setup", SETUPS, ids=lambda path: path.stem)
-def test_setup_never_activates_and_is_documented(setup):
+def test_setup_needs_only_credentials_and_is_documented(setup):
+    _, loader = plugins_of(setup)
     config = tap_config(setup)
 
-    assert config["emit_activate_version_messages"] is False
-    assert bool(config["ledger_path"]) == (config["target_load_method"] != "overwrite")
+    assert "$" not in declared_plugin(yaml.safe_load(setup.read_text()), loader)["pip_url"]
     # With no URL, the check would look at target-postgres's tables.
-    assert config["check_copy"] == bool(config["copy_url"])
+    assert config.get("check_copy", False) == bool(config["copy_url"])
     assert f"| `{setup.stem}` |" in (REPOSITORY / "docs" / "guides" / "loaders.md").read_text()
 
 
 def test_no_two_setups_share_a_ledger():
-    paths = [path for setup in SETUPS if (path := tap_config(setup)["ledger_path"])]
+    paths = [path for setup in SETUPS if (path := tap_config(setup).get("ledger_path"))]
 
-    assert len(paths) == len(set(paths)) > 1
+    assert len(paths) == len(set(paths)) == len(SETUPS) - 1  # CSV needs none.
 
 
-def test_hubs_defaults_send_every_row_and_the_deletes_and_never_activate(share, tmp_path):
+def test_hubs_defaults_send_every_row_and_the_deletes_and_never_activate(share):
     defaults = hub_defaults()
-    defaults["ledger_path"] = defaults["ledger_path"].replace(
-        "${MELTANO_PROJECT_ROOT}", str(tmp_path)
-    )
     table = things(share)
     first = sync(share, **defaults).ok()
     table.remove(2)

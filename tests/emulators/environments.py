@@ -13,7 +13,7 @@ from tests.e2e.packages import uv
 CACHE_VARIABLE = "TESTS_ENVIRONMENT_CACHE"
 
 
-def installed(once, *requirements):
+def installed(once, *requirements, python=sys.executable):
     """Install these requirements in an environment of their own, and return its `bin` folder.
 
     The environment ends with the run, unless TESTS_ENVIRONMENT_CACHE names a folder to keep it
@@ -22,13 +22,13 @@ def installed(once, *requirements):
     """
     cache = Path(os.environ.get(CACHE_VARIABLE) or once.folder / "environments").resolve()
     cache.mkdir(parents=True, exist_ok=True)
-    key = "\n".join([sys.version, *map(str, requirements)])
+    key = "\n".join([sys.version if python == sys.executable else python, *map(str, requirements)])
     venv = cache / hashlib.sha256(key.encode()).hexdigest()[:16]
     finished = venv / "requirements.txt"
     with FileLock(venv.with_suffix(".lock")):
         if not finished.exists():
             shutil.rmtree(venv, ignore_errors=True)
-            uv("venv", venv, cwd=cache)
+            uv("venv", "--python", python, venv, cwd=cache)
             uv("pip", "install", "--python", venv, *requirements, cwd=cache)
             finished.write_text("\n".join(map(str, requirements)))
     return venv / "bin"

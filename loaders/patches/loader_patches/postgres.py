@@ -1,5 +1,6 @@
 """meltanolabs-target-postgres, which obeys `ssl_enable` beside a URL and logs no row."""
 
+import logging
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +10,8 @@ from sqlalchemy.exc import StatementError
 from target_postgres.connector import PostgresConnector
 from target_postgres.sinks import PostgresSink
 from target_postgres.target import TargetPostgres
+
+logger = logging.getLogger(__name__)
 
 _MODES_THAT_NEED_TLS = ("require", "verify-ca", "verify-full")
 
@@ -31,5 +34,5 @@ def main() -> None:
         TargetPostgres.cli()
     except StatementError as error:
         # The traceback would quote the batch's rows, and so may the message's other lines.
-        reason = str(error.orig).partition("\n")[0]
-        sys.exit(f"target-postgres failed: {reason}")
+        logger.error("The load failed: %s", str(error.orig).partition("\n")[0])  # noqa: TRY400
+        sys.exit(1)

@@ -1,13 +1,15 @@
 """Work around what bqemulator 1.4.0 lacks for target-bigquery's load jobs and MERGE.
 
-With EMULATOR_REFUSES_LOADS set, every load job fails.
+With EMULATOR_REFUSES_LOADS set, every load job fails, and takes a while to, as a real one does.
 """
 
 import gzip
 import io
+import json
 import os
 import re
 import time
+from types import SimpleNamespace
 
 
 def patch(_):
@@ -23,9 +25,21 @@ def patch(_):
 
     def load(self, file, *arguments, **options):
         """The emulator loads a gzipped upload as no rows, and reports success."""
-        if os.environ.get("EMULATOR_REFUSES_LOADS"):
-            raise RuntimeError("The test refuses this load job.")
-        return original_load(self, io.BytesIO(gzip.decompress(file.read())), *arguments, **options)
+        rows = gzip.decompress(file.read())
+        arrays = [field.name for field in options["job_config"].schema if field.mode == "REPEATED"]
+        # BigQuery refuses a null in a REPEATED column, and the emulator does not.
+        has_null_item = any(
+            None in (row.get(name) or ())
+            for row in map(json.loads, rows.splitlines())
+            for name in arrays
+        )
+        if has_null_item or os.environ.get("EMULATOR_REFUSES_LOADS"):
+            return SimpleNamespace(result=fail)
+        return original_load(self, io.BytesIO(rows), *arguments, **options)
+
+    def fail():
+        original_sleep(2)
+        raise RuntimeError("The test refuses this load job.")
 
     def update_table(self, table, fields, **options):
         """The emulator adds a new column to the metadata, and not to the table."""

@@ -17,7 +17,6 @@ PATCHES = {
     "google.cloud.bigquery": ("bigquery_client", "BQEMULATOR_PORT"),
     "google.api_core.grpc_helpers": ("bigquery_storage_client", "BQEMULATOR_PORT"),
     "target_snowflake": ("snowflake_stages", "FAKESNOW_PORT"),
-    "target_snowflake.db_sync": ("pipelinewise_stages", "FAKESNOW_PORT"),
     "target_bigquery": ("bigquery_loads", "BQEMULATOR_PORT"),
 }
 
