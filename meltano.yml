@@ -30,8 +30,6 @@ environments:
         config:
           demo: true
           copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/demo.duckdb
-          # The loader locks the DuckDB file, so a run cannot check that copy.
-          resend_days: "7"
       loaders:
       - name: target-postgres
         config:
@@ -48,30 +46,6 @@ environments:
       - name: target-postgres
         config:
           default_target_schema: atlassian
-
-# Production by way of BATCH files, which target-postgres loads without validating each row.
-# Nothing removes the files: delete output/batches after a run.
-- name: fast-load
-  config:
-    plugins:
-      extractors:
-      - name: tap-atlassian-datalake
-        config:
-          check_copy: true
-          copy_schema: atlassian_fast_load
-          batch_config:
-            encoding:
-              format: jsonl
-              # The target is the bottleneck, and unzipping would slow it further.
-              compression: none
-            storage:
-              root: ${MELTANO_PROJECT_ROOT}/output/batches
-            # Each file costs the target a merge into the table, and is held in its memory whole.
-            batch_size: 25000
-      loaders:
-      - name: target-postgres
-        config:
-          default_target_schema: atlassian_fast_load
 
 # A plugin that has a namespace is defined here, so Meltano asks the Hub for nothing.
 plugins:
@@ -93,87 +67,72 @@ plugins:
     # A cached catalog hides new tables and columns.
     use_cached_catalog: false
     config:
+      target_load_method: upsert
       # target-postgres removes a deleted row only on ACTIVATE_VERSION.
       emit_activate_version_messages: true
-      # Removes only tombstones, even from a table that was restored from a backup.
-      tombstone_activation: lowest
+      # Beside the state, since the ledger must last as long as the state does.
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}
-      # With the ledger, a whole read downloads only new files, and sends only changes.
-      full_resync_days: "1"
-    # docs/reference/settings.md gives their meanings and defaults. Numbers are strings here, because Meltano
-    # crashes on a decimal that comes from the environment.
+    # docs/reference/settings.md gives their meanings and defaults.
     settings:
-    - {name: profile_path}
-    # Not an object: Meltano prints a malformed object, token included, in its traceback.
+    # Written by scripts/write_settings.py.
+    - {name: profile_path, kind: string}
     - {name: profile, kind: string, sensitive: true}
     - {name: demo, kind: boolean}
     - {name: shares, kind: array}
     - {name: schemas, kind: array}
-    - name: stream_naming
-      kind: options
-      options: [{value: table}, {value: schema_table}, {value: share_schema_table}]
+    - {name: stream_naming, kind: string}
     - {name: start_date, kind: date_iso8601}
     - {name: lookback_minutes, kind: integer}
     - {name: max_sync_gap_days, kind: string}
     - {name: full_resync_days, kind: string}
     - {name: resend_days, kind: string}
     - {name: workspace_ids, kind: array}
+    - {name: masks, kind: object}
     - {name: emit_activate_version_messages, kind: boolean}
-    - name: tombstone_activation
-      kind: options
-      options: [{value: current}, {value: lowest}]
-    - name: on_type_change
-      kind: options
-      options: [{value: fail}, {value: warn}]
-    - {name: ledger_path}
+    - {name: on_type_change, kind: string}
+    - {name: ledger_path, kind: string, sensitive: true}
     - {name: ledger_ignores, kind: array}
     - {name: worker_count, kind: integer}
     - {name: worker_index, kind: integer}
     - {name: max_removal_percent, kind: string}
     - {name: skip_unchanged_full_tables, kind: boolean}
-    - name: target_load_method
-      kind: options
-      options: [{value: upsert}, {value: append-only}, {value: overwrite}, {value: unknown}]
-    - name: on_duplicate_key
-      kind: options
-      options: [{value: fail}, {value: warn}]
+    - {name: target_load_method, kind: string}
+    - {name: on_duplicate_key, kind: string}
     - {name: request_timeout_seconds, kind: string}
     - {name: max_retries, kind: integer}
     - {name: max_parallel_downloads, kind: integer}
     - {name: run_log, kind: boolean}
-    - {name: summary_path}
+    - {name: summary_path, kind: string}
     - {name: check_copy, kind: boolean}
-    - {name: copy_url, sensitive: true}
-    - {name: copy_schema}
-    - name: batch_config.encoding.format
-      kind: options
-      options: [{value: arrow}, {value: jsonl}, {value: parquet}]
-    - name: batch_config.encoding.compression
-      kind: options
-      options: [{value: gzip}, {value: none}]
-    - {name: batch_config.storage.root}
-    - {name: batch_config.storage.prefix}
+    - {name: copy_url, kind: string, sensitive: true}
+    - {name: copy_schema, kind: string}
+    - {name: batch_config.encoding.format, kind: string}
+    - {name: batch_config.encoding.compression, kind: string}
+    - {name: batch_config.storage.root, kind: string}
+    - {name: batch_config.storage.prefix, kind: string}
     - {name: batch_config.storage.params, kind: object, sensitive: true}
     - {name: batch_config.batch_size, kind: integer}
     - {name: stream_maps, kind: object}
     - {name: stream_map_config, kind: object}
-    - {name: faker_config.seed}
-    - {name: faker_config.locale}
+    - {name: faker_config.seed, kind: string}
+    - {name: faker_config.locale, kind: string}
     - {name: flattening_enabled, kind: boolean}
     - {name: flattening_max_depth, kind: integer}
     - {name: flattening_max_key_length, kind: integer}
-    - {name: flattening_separator}
+    - {name: flattening_separator, kind: string}
+    # End.
 
   # The tap as target-postgres-arrow needs it. It takes every other setting from the one above.
   - name: tap-atlassian-datalake-arrow
     inherit_from: tap-atlassian-datalake
     load_schema: atlassian_arrow
     config:
+      # The tap's own loaders remove a deleted row as they load its tombstone.
+      emit_activate_version_messages: false
       # Not the demo's DuckDB file: with no URL, --verify reads target-postgres's database.
       copy_url: ""
       copy_schema: atlassian_arrow_${MELTANO_ENVIRONMENT}
       check_copy: true
-      resend_days: ""
       batch_config:
         encoding:
           format: arrow
@@ -181,12 +140,19 @@ plugins:
           root: ${MELTANO_PROJECT_ROOT}/output/arrow
         batch_size: 100000
 
-  # The tap for a DuckDB copy of your own share. Meltano does not tell an extractor which loader
-  # it runs with, and in `production` the first one above checks the PostgreSQL copy.
+  # Meltano does not tell an extractor which loader it runs with, so each copy has its own.
+  - name: tap-atlassian-datalake-duckdb-arrow
+    inherit_from: tap-atlassian-datalake-arrow
+    config:
+      copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
+      copy_schema: atlassian
+
   - name: tap-atlassian-datalake-duckdb
     inherit_from: tap-atlassian-datalake
     config:
       copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
+      # target-duckdb ignores activation.
+      emit_activate_version_messages: false
       ledger_path: ${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}-duckdb
       # The loader locks the file, so a run cannot check the copy, and resends it instead.
       check_copy: false
@@ -242,6 +208,17 @@ plugins:
     env:
       PGTZ: UTC
 
+  - name: target-duckdb-arrow
+    namespace: target_duckdb_arrow
+    pip_url: -e .[duckdb]
+    executable: target-duckdb-arrow
+    capabilities: [structured-logging]
+    settings:
+    - {name: path, value: "${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb"}
+    - {name: default_target_schema, value: atlassian}
+    - {name: hard_delete, kind: boolean}
+    - {name: memory_limit}
+
   - name: target-duckdb
     namespace: target_duckdb
     # With duckdb 1.4.1 and 2.0.1 this target silently drops the first row of a batch.
@@ -258,11 +235,8 @@ plugins:
     namespace: dbt_project
     executable: meltano
     commands:
-      write: >-
-        --log-level=warning
-        invoke tap-atlassian-datalake --dbt output/${MELTANO_ENVIRONMENT}-dbt
+      write: invoke tap-atlassian-datalake --dbt output/${MELTANO_ENVIRONMENT}-dbt
       dashboard: >-
-        --log-level=warning
         invoke tap-atlassian-datalake --dashboard output/${MELTANO_ENVIRONMENT}-dashboard.html
     env:
       TAP_ATLASSIAN_DATALAKE_COPY_SCHEMA: atlassian
@@ -273,8 +247,7 @@ plugins:
 
   - name: dbt
     namespace: dbt
-    # duckdb is the loader's: a newer one may write a file that the loader cannot open.
-    pip_url: dbt-core~=1.11.0 dbt-duckdb~=1.12.0 dbt-postgres~=1.11.0 duckdb==1.1.3
+    pip_url: dbt-core~=1.11.0 dbt-duckdb~=1.12.0 dbt-postgres~=1.11.0
     executable: dbt
     commands:
       build: build --quiet --target duckdb
@@ -288,6 +261,11 @@ plugins:
       value: ${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
 
 jobs:
+# Loads output/<environment>.duckdb.
+- name: duckdb
+  tasks:
+  - tap-atlassian-datalake-duckdb-arrow target-duckdb-arrow
+
 # Builds the marts on the DuckDB copy, and prints each project's cycle time.
 - name: cycle-times
   tasks:

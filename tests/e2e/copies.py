@@ -1,11 +1,13 @@
 """A target's rows in the form of `Table.live_rows`, so that the two compare value for value."""
 
 import json
+from datetime import date
 from decimal import Decimal
 
 import duckdb
 import psycopg
 
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG
 from tests.support.rows import in_order
 from tests.support.values import json_value
 
@@ -37,10 +39,10 @@ def _live(rows, delta_schema, convert):
         {
             name: None if value is None else convert(value, types[name])
             for name, value in row.items()
-            if not name.startswith("_sdc_")
+            if name in types
         }
         for row in rows
-        if row.get("_sdc_deleted_at") is None
+        if row.get("_sdc_deleted_at") is None and not row.get(TOMBSTONE_FLAG)
     )
 
 
@@ -56,4 +58,5 @@ def _from_postgres(value, delta):
 def _from_duckdb(value, delta):
     if isinstance(delta, dict):
         return json.loads(value)
-    return json_value(value, delta) if delta.startswith("timestamp") else value
+    # target-duckdb stores a date or a decimal as text, and target-duckdb-arrow as what it is.
+    return json_value(value, delta) if isinstance(value, date | Decimal) else value

@@ -20,7 +20,8 @@ def hub_definition():
 
 def hub_defaults():
     """The settings of a new install from the definition."""
-    return {s["name"]: s["value"] for s in hub_definition()["settings"] if "value" in s}
+    shown = (setting for setting in hub_definition()["settings"] if not setting.get("hidden"))
+    return {setting["name"]: setting["value"] for setting in shown if "value" in setting}
 
 
 @contextlib.contextmanager

@@ -32,7 +32,8 @@ def numbers_in(files):
 def stop_before_last_file(project, share, postgres, things, *options, by=signal.SIGTERM):
     """Signal the tap once the target has stored every file but the last."""
     project.configure(POSTGRES, batch_size_rows=1)
-    share.always(faults.hang(), on=faults.download_of(things.files[-1]))
+    # The first download of a file is for its keys, before any row is sent.
+    share.inject(faults.hang(), on=faults.download_of(things.files[-1]), times=None, skip=1)
     written, expected = watch_writes(postgres), numbers_in(things.files[:-1])
     with project.start(*options) as pipeline:
         pipeline.wait_until(lambda: written() == expected)

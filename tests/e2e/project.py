@@ -29,6 +29,7 @@ TAP = "tap-atlassian-datalake"
 ARROW_TAP = "tap-atlassian-datalake-arrow"
 ARROW_LOADER = "target-postgres-arrow"
 DUCKDB = "target-duckdb"
+DUCKDB_ARROW = "target-duckdb-arrow"
 POSTGRES = "target-postgres"
 PATCHED_POSTGRES = "patched-target-postgres"
 POSTGRES_WITH_EXTRAS = "target-postgres-extras"
@@ -66,6 +67,7 @@ class Project:
         definition = project_file()
         declared_plugin(definition, TAP)["pip_url"] = shlex.quote(f"{wheel}[s3,verify]")
         declared_plugin(definition, ARROW_LOADER)["pip_url"] = shlex.quote(f"{wheel}[postgres]")
+        declared_plugin(definition, DUCKDB_ARROW)["pip_url"] = shlex.quote(f"{wheel}[duckdb]")
         env = clean_environment()
         meltano = preload(MELTANO, MELTANO_LIBRARIES, root / "meltano", at_end, env)
         project = cls(root, definition, meltano)
@@ -101,8 +103,7 @@ class Project:
 
     def use_short_log(self):
         """Log as the repository's project does."""
-        for name in ("logging.yaml", "console_log.py"):
-            shutil.copy(REPOSITORY / name, self.root)
+        shutil.copy(REPOSITORY / "logging.yaml", self.root)
 
     def program(self, kind, name, executable=None):
         return self.root / ".meltano" / kind / name / "venv" / "bin" / (executable or name)

@@ -1,4 +1,4 @@
-"""BATCH files into PostgreSQL, with hard_delete on as in the fast-load environment."""
+"""BATCH files into PostgreSQL, with hard_delete on as in meltano.yml."""
 
 import fsspec
 import pytest
@@ -24,6 +24,7 @@ def test_batches_resume_delete_and_activate(
         "storage": {"root": str(tmp_path / "batches")},
         "batch_size": 5,
     }
+    settings = {"batch_config": batches, "emit_activate_version_messages": True}
     things = add_things(share, files=3)
     enhanced = add_enhanced(share, "1", "2", "3")
     # From Parquet, the target makes a map a list of pairs, and cuts a double to 15 digits.
@@ -34,12 +35,12 @@ def test_batches_resume_delete_and_activate(
             assert live_in_postgres(postgres, name, table.schema) == table.live_rows()
             assert len(postgres.rows("atlassian", name)) == len(table.live_rows())
 
-    share.inject(faults.status(500), on=faults.download_of(things.files[-1]))
-    cut_short = run_tap_inline(share.config(batch_config=batches, max_retries=0), now=share.clock)
+    share.inject(faults.status(500), on=faults.download_of(things.files[-1]), skip=1)
+    cut_short = run_tap_inline(share.config(**settings, max_retries=0), now=share.clock)
     assert cut_short.exit_code == 1
     copy.load(cut_short, failed=True)
     written = watch_writes(postgres)
-    copy.sync(share, batch_config=batches)
+    copy.sync(share, **settings)
     assert_copied()
     assert written() == numbers_in(things.files[-1:])
 
@@ -47,33 +48,9 @@ def test_batches_resume_delete_and_activate(
     things.put(1, name="edited")
     things.delete(2, 7)
     rebuild_enhanced(enhanced, "2", "4", status="Done")
-    copy.sync(share, batch_config=batches)
+    copy.sync(share, **settings)
     assert_copied()
     assert list(tmp_path.glob(f"batches/*.{encoding}*"))
-
-
-def test_fast_load_stores_what_records_do_in_tables_of_its_own(
-    project, share, postgres, postgres_copy
-):
-    add_every_type(share).delete(4)
-
-    postgres_copy.settings["hard_delete"] = True
-    postgres_copy.sync(share)
-    project.run(environment="fast-load")
-
-    def stored(schema):
-        columns = postgres.query(
-            "SELECT column_name, udt_name, numeric_precision, numeric_scale"
-            f" FROM information_schema.columns WHERE table_schema = '{schema}' ORDER BY 1"
-        )
-        shared = [f'"{c["column_name"]}"' for c in columns if c["column_name"][:5] != "_sdc_"]
-        rows = f"SELECT ROW({', '.join(shared)})::text FROM {schema}.every_type ORDER BY 1"
-        return columns, postgres.query(rows)
-
-    columns, rows = stored("atlassian_fast_load")
-    assert len(rows) == 3
-    assert (columns, rows) == stored("atlassian")
-    assert list(project.root.glob("output/batches/*.jsonl"))
 
 
 def test_batches_travel_through_s3_and_no_log_holds_its_key(

@@ -1,16 +1,20 @@
 import json
+from datetime import timedelta
 from functools import reduce
 
 import pytest
+import yaml
 from jsonschema import Draft7Validator
 from referencing import Registry, Resource
 from yamllint import linter
 from yamllint.config import YamlLintConfig
 
+from scripts.write_settings import kind_of, leaves
+from tests.e2e.copies import live_in_postgres
 from tests.e2e.hub import HUB_FILE, hub_definition, serving_hub
 from tests.e2e.packages import REPOSITORY, run
-from tests.e2e.project import MELTANO, TAP, declared_plugin, variable_for
-from tests.e2e.settings import kind_of, leaves
+from tests.e2e.project import POSTGRES, TAP, Project, declared_plugin, variable_for
+from tests.e2e.sample import now
 from tests.e2e.tables import add_things
 from tests.support.process import run_tap_inline
 from tests.support.rows import WORKSPACE
@@ -47,21 +51,46 @@ def test_definition_meets_the_hubs_schema():
     extractor = {"$ref": (HUB_SCHEMAS / "plugin_definitions" / "extractors.schema.json").as_uri()}
     validator = Draft7Validator(extractor, registry=registry)
 
-    validator.validate(hub_definition())
-    assert not validator.is_valid(hub_definition() | {"settings": [{"name": "x", "kind": "y"}]})
+    definition = hub_definition()
+    del definition["use_cached_catalog"]  # See the comment beside it.
+    validator.validate(definition)
+    assert not validator.is_valid(definition | {"settings": [{"name": "x", "kind": "y"}]})
+
+
+@pytest.fixture
+def from_hub(installed_project, tmp_path):
+    """A new project, to which the tap was added from a stand-in for the Hub."""
+    pip_url = declared_plugin(installed_project.definition, TAP)["pip_url"]
+    project = installed_project.copy(tmp_path / "project")
+    (project.root / "meltano.yml").write_text("{}")
+    with serving_hub(tmp_path / "hub", hub_definition() | {"pip_url": pip_url}) as root:
+        adding = (project.executable, "add", "--no-install", "--plugin-type=extractor", TAP)
+        run(*adding, cwd=project.root, env={"MELTANO_HUB_API_ROOT": root}).ok()
+    definition = yaml.safe_load((project.root / "meltano.yml").read_text())
+    definition["environments"] = [{"name": "production"}]
+    return Project(project.root, definition, project.executable)
 
 
 @pytest.mark.extended
-def test_every_setting_of_the_hubs_definition_works_from_the_environment(
-    installed_project, share, tmp_path
-):
-    meltano = installed_project.executable
-    pip_url = declared_plugin(installed_project.definition, TAP)["pip_url"]
-    (tmp_path / "meltano.yml").write_text("{}")
-    with serving_hub(tmp_path / "hub", hub_definition() | {"pip_url": pip_url}) as root:
-        adding = ("add", "--no-install", "--plugin-type=extractor", TAP)
-        run(meltano, *adding, cwd=tmp_path, env={"MELTANO_HUB_API_ROOT": root}).ok()
-    (tmp_path / ".meltano/extractors").symlink_to(installed_project.root / ".meltano/extractors")
+def test_hubs_defaults_load_a_new_table_and_keep_times_in_utc(from_hub, share, postgres):
+    # The test server's zone is New York, and this loader is given no other.
+    loader = {"namespace": "stock", "pip_url": "unused", "executable": POSTGRES}
+    settings = {**postgres.settings, "default_target_schema": "atlassian"}
+    from_hub.definition["plugins"]["loaders"] = [{"name": POSTGRES, **loader, "config": settings}]
+    from_hub.save()
+    from_hub.configure(TAP, **share.config())
+    share.clock.now = now() - timedelta(days=1)
+    add_things(share)
+    from_hub.run("--no-install")
+
+    later = add_things(share, "later")
+    from_hub.run("--no-install")
+
+    assert live_in_postgres(postgres, "later", later.schema) == later.live_rows()
+
+
+@pytest.mark.extended
+def test_every_setting_of_the_hubs_definition_works_from_the_environment(from_hub, share):
     add_things(share)
 
     about = run_tap_inline(None, "--about", "--format=json").ok().json
@@ -74,6 +103,7 @@ def test_every_setting_of_the_hubs_definition_works_from_the_environment(
         "shares": json.dumps([SHARE]),
         "schemas": json.dumps([SCHEMA]),
         "workspace_ids": json.dumps([WORKSPACE]),
+        "masks": json.dumps({"*.*": "redact_emails"}),
         "stream_maps": json.dumps({"things": {"name": "config['mask']"}}),
         "stream_map_config": json.dumps({"mask": "hidden"}),
         "batch_config.encoding.format": "jsonl",
@@ -83,7 +113,8 @@ def test_every_setting_of_the_hubs_definition_works_from_the_environment(
     env = {variable_for(TAP, name): text for name, text in texts.items()}
 
     def invoke(*options):
-        return run(meltano, "invoke", "--no-install", *options, TAP, cwd=tmp_path, env=env).ok()
+        command = (from_hub.executable, "invoke", "--no-install", *options, TAP)
+        return run(*command, cwd=from_hub.root, env=env).ok()
 
     given = invoke("--dump=config").json
     for name, text in texts.items():
@@ -92,28 +123,6 @@ def test_every_setting_of_the_hubs_definition_works_from_the_environment(
     target = Target()
     target.load(invoke())
     assert [row["name"] for row in target.live_rows("things")] == ["hidden"] * 5
-
-
-@pytest.mark.extended
-def test_project_gets_a_new_default_only_when_it_updates_its_lock(tmp_path):
-    (tmp_path / "meltano.yml").write_text("{}")
-    earlier = hub_definition()
-    (setting,) = (s for s in earlier["settings"] if s["name"] == "target_load_method")
-    setting["value"] = "upsert"
-
-    def load_method_after(*command, hub):
-        with serving_hub(tmp_path / command[0], hub) as root:
-            env = {"MELTANO_HUB_API_ROOT": root}
-            run(MELTANO, *command, cwd=tmp_path, env=env).ok()
-            settings = run(MELTANO, "config", "print", TAP, cwd=tmp_path, env=env).ok().json
-        return settings["target_load_method"]
-
-    adding = ("add", "--no-install", "--plugin-type=extractor", TAP)
-    choosing = ("config", "set", TAP, "target_load_method", "upsert")
-    assert load_method_after(*adding, hub=earlier) == "upsert"
-    assert load_method_after("compile", hub=hub_definition()) == "upsert"
-    assert load_method_after("lock", "--update", hub=hub_definition()) == "unknown"
-    assert load_method_after(*choosing, hub=hub_definition()) == "upsert"
 
 
 def example(name, rules):

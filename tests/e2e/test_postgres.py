@@ -1,5 +1,7 @@
 """The main job: `meltano run tap-atlassian-datalake target-postgres`."""
 
+import re
+
 import pytest
 
 from tests.e2e.copies import as_duckdb_stores, live_in_duckdb, live_in_postgres
@@ -17,8 +19,8 @@ def test_copy_follows_the_share_value_for_value(project, share, postgres):
 
     def run():
         log = project.run().stderr.splitlines()
-        assert "Summary of things" in log[-1]
-        assert len(log) < 15, log
+        assert "Total: 3 of 3 tables synced" in log[-1]
+        assert not [line for line in log if re.search(rf"\[info +\] {POSTGRES}|Block run", line)]
         return log
 
     def first_run():
@@ -35,7 +37,7 @@ def test_copy_follows_the_share_value_for_value(project, share, postgres):
         assert project.saved_state() == before
         run()
 
-    tables = follow_a_day_of_changes(share, postgres, first_run, plan_and_run, sent={6, 9, 10})
+    tables = follow_a_day_of_changes(share, postgres, first_run, plan_and_run)
     assert marked_deleted(postgres) == ([], [])
 
     # PostgreSQL's bookmarks must not spare DuckDB its first load.
@@ -65,15 +67,14 @@ def test_without_hard_delete_rows_are_marked_and_kept(share, postgres, postgres_
     def run():
         postgres_copy.sync(share)
 
-    follow_a_day_of_changes(share, postgres, run, run, sent={6, 8, 9, 10})
+    follow_a_day_of_changes(share, postgres, run, run)
 
     assert marked_deleted(postgres) == ([(1, None)], ["1"])
 
 
-def follow_a_day_of_changes(share, postgres, first_run, second_run, sent):
-    """With a ledger, 8 is not sent again when its file is rewritten."""
+def follow_a_day_of_changes(share, postgres, first_run, second_run):
+    """Row 8 is not sent again when its file is rewritten."""
     things = add_things(share)
-    (old_file,) = things.files
     old = share.clock.now
     bookmark = share.clock.advance(days=1)
     things.add_file(
@@ -102,8 +103,7 @@ def follow_a_day_of_changes(share, postgres, first_run, second_run, sent):
 
     stored = postgres.rows("atlassian", "things")
     written = {number(r) for r in stored if r["_sdc_received_at"] > first_load}
-    assert written - {1} == sent
-    assert not share.requests_to(faults.download_of(old_file))
+    assert written - {1} == {6, 9, 10}
     return tables
 
 
@@ -153,6 +153,7 @@ def test_concurrent_jobs_over_disjoint_tables_share_a_database(
         assert list(state["bookmarks"]) == [name]
         (other,) = tables.keys() - {name}
         selection = catalog.deselect_stream(catalog.discover(share.config()), other)
-        runs.append(run_tap_inline(share.config(), state=state, catalog=selection))
+        config = share.config(ledger_path=str(project.root / "output" / "ledger" / "production"))
+        runs.append(run_tap_inline(config, state=state, catalog=selection))
     postgres_copy.load(*runs)
     assert_copied()

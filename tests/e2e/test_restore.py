@@ -1,4 +1,4 @@
-"""A copy that is older than the state, in target-postgres with `tombstone_activation: lowest`."""
+"""A copy that is older than the state, in target-postgres with activation on."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def test_a_delete_removes_one_row_after_a_restore_or_a_run_on_older_state(
     share, postgres, postgres_copy, tmp_path, hard_delete
 ):
     postgres_copy.settings["hard_delete"] = hard_delete
-    config = share.config(tombstone_activation="lowest")
+    config = share.config(emit_activate_version_messages=True)
     # A table for each mishap, so that they share the target's starts.
     restored = add_things(share, "restored", rows_per_file=1000)
     rerun = add_things(share, "rerun")

@@ -9,18 +9,12 @@ import pytest
 from uv import find_uv_bin
 
 from tests.dbt.running import preloaded_dbt
-from tests.e2e.copies import as_duckdb_stores, live_in_duckdb, live_in_postgres
+from tests.e2e.copies import live_in_duckdb, live_in_postgres
 from tests.e2e.packages import run
 from tests.e2e.project import DUCKDB, POSTGRES, TAP
 from tests.e2e.sample import now, sample_schema, versions_since
 from tests.e2e.tables import add_things
 from tests.support.sample import TABLE_NAMES, cycle_time, live_issues
-
-# Its counts and its age follow the clock, so the line has a fixed form but no fixed length.
-FIRST_SUMMARY = (
-    r"whole read; \d+ files? read, 0 skipped; [\d,]+ rows sent, \d+ deletes?; "
-    r"(no bookmark|bookmark \S+Z, \d+ (s|min|h|days|years) old)\."
-)
 
 
 def check_cycle_times(clone, loaded_since):
@@ -46,37 +40,30 @@ def median_cycle_days(moment):
 @pytest.mark.extended
 @pytest.mark.readme
 def test_first_commands_fill_duckdb_and_answer_in_a_fresh_clone(clone, once, installed_project):
-    def meltano_run(*options):
-        return run(find_uv_bin(), "run", "meltano", *options, "run", TAP, DUCKDB, cwd=clone)
+    def load(*options):
+        return (
+            run(find_uv_bin(), "run", "meltano", *options, "run", "duckdb", cwd=clone).ok().stderr
+        )
 
     def copy():
         path = clone / "output" / "demo.duckdb"
         return {name: live_in_duckdb(path, name, sample_schema(name)) for name in TABLE_NAMES}
 
     started = now()
-    log = meltano_run().ok().stderr
-    lines = log[log.index("Meltano 4") :].splitlines()  # uv's own lines come first.
-    assert len(lines) <= 2 * len(TABLE_NAMES) + 10, log
-    progress, summary = lines[: -len(TABLE_NAMES)], lines[-len(TABLE_NAMES) :]
-    assert max(map(len, progress)) <= 120, log
-    for name, line in zip(sorted(TABLE_NAMES), summary, strict=True):
-        assert re.fullmatch(f"[0-9:]{{8}} Summary of {name}: {FIRST_SUMMARY}", line), log
-        assert any(name in each for each in progress), log
-    assert any("warning" in line and "No state was found" in line for line in progress)
+    log = load()
+    assert not re.search(r"\[info +\] target-|Block run", log), log
+    assert sorted(re.findall(r"Summary of (\w+): whole read", log)) == sorted(TABLE_NAMES)
     for name, rows in copy().items():
-        assert rows in map(as_duckdb_stores, versions_since(started, name)), name
+        assert rows in versions_since(started, name), name
     # Meltano installed this dbt from the same meltano.yml, and it starts far sooner than a new one.
     preloaded_dbt(once, installed_project)
     (clone / ".meltano/utilities").symlink_to(installed_project.root / ".meltano/utilities")
     check_cycle_times(clone, started)
 
     started = now()
-    log = meltano_run("--log-level=debug").ok().stderr
-    # Lines of every run: within one minute the sample does not change, and no row is loaded.
-    for source, text in [(TAP, "metric_name=record_count"), (DUCKDB, "' exists"), ("", "debug")]:
-        assert re.search(f"{source}.*{text}", log), text
+    assert re.search(r"\[debug +\]", load("--log-config=none", "--log-level=debug"))
     for name, rows in copy().items():
-        assert rows in map(as_duckdb_stores, versions_since(started, name)), name
+        assert rows in versions_since(started, name), name
 
     verify = ("run", "meltano", "invoke", TAP, "--verify", "--json")
     verified = run(find_uv_bin(), *verify, cwd=clone).ok().json["streams"]
@@ -95,7 +82,7 @@ def test_first_commands_fill_duckdb_and_answer_in_a_fresh_clone(clone, once, ins
         (POSTGRES, {"database": "missing"}, 'database "missing" does not exist'),
     ],
 )
-def test_short_log_keeps_a_loaders_traceback(project, share, loader, settings, cause):
+def test_short_log_keeps_the_cause_of_a_loaders_failure(project, share, loader, settings, cause):
     project.use_short_log()
     project.configure(loader, **settings)
     add_things(share)
@@ -104,7 +91,6 @@ def test_short_log_keeps_a_loaders_traceback(project, share, loader, settings, c
 
     log = failed.stderr
     assert failed.exit_code == 1, log
-    assert re.search(r"Traceback \(most recent call last\)|Error details", log), log
     assert cause in log
     # Meltano reports the broken pipe instead if it is passing on a message as the loader exits.
     assert re.search(r"\[error +\] meltano .*(Loader failed|Broken pipe)", log), log

@@ -5,13 +5,11 @@ import re
 
 import pytest
 
+from scripts.write_settings import current_texts, leaves
 from tests.e2e.hub import hub_definition
 from tests.e2e.packages import REPOSITORY
 from tests.e2e.project import TAP, declared_plugin, project_file
-from tests.e2e.settings import kind_of, leaves
 from tests.support.process import run_tap_inline
-
-MELTANO_KINDS = {"number": "string", "date-time": "date_iso8601"}
 
 
 @pytest.fixture(scope="module")
@@ -19,44 +17,15 @@ def about():
     return run_tap_inline(None, "--about", "--format=json").ok().json
 
 
-def as_meltano_declares(rules):
-    kind = kind_of(rules)
-    options = [value for value in rules.get("enum", ()) if value is not None]
-    return "options" if options else MELTANO_KINDS.get(kind, kind), options, "secret" in rules
+def test_lists_of_settings_are_current():
+    for file, text in current_texts().items():
+        assert file.read_text(encoding="utf-8") == text, "Run scripts/write_settings.py."
 
 
-@pytest.mark.parametrize(
-    "plugin", [declared_plugin(project_file(), TAP), hub_definition()], ids=["meltano.yml", "hub"]
-)
-def test_plugin_declares_what_the_tap_does(about, plugin):
-    declared = {
-        setting["name"]: (
-            setting.get("kind", "string"),
-            [option["value"] for option in setting.get("options", ())],
-            setting.get("sensitive", False),
-        )
-        for setting in plugin["settings"]
-    }
-
-    assert declared == {name: as_meltano_declares(r) for name, r in leaves(about["settings"])}
-    assert sorted(plugin["capabilities"]) == sorted(about["capabilities"])
-
-
-def test_hub_gives_the_taps_defaults_and_python_versions(about):
-    hub = hub_definition()
-    defaults = {name: rules.get("default") for name, rules in leaves(about["settings"])}
-    # Safe only on some targets, so the tap itself cannot assume it.
-    defaults["tombstone_activation"] = "lowest"
-    # Safe for a new install, but they would change what a released config does.
-    defaults |= {
-        "emit_activate_version_messages": False,
-        "full_resync_days": 1,
-        "ledger_path": "${MELTANO_PROJECT_ROOT}/output/ledger/${MELTANO_ENVIRONMENT}",
-        "target_load_method": "unknown",
-    }
-
-    assert {setting["name"]: setting.get("value") for setting in hub["settings"]} == defaults
-    assert hub["supported_python_versions"] == about["supported_python_versions"]
+def test_definitions_give_the_taps_capabilities_and_python_versions(about):
+    for plugin in (declared_plugin(project_file(), TAP), hub_definition()):
+        assert sorted(plugin["capabilities"]) == sorted(about["capabilities"])
+    assert hub_definition()["supported_python_versions"] == about["supported_python_versions"]
 
 
 def test_settings_page_gives_every_setting_and_its_default(about):
