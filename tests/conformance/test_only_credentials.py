@@ -60,7 +60,13 @@ def test_singer_postgres(tell, once, postgres):
 
     changed = tell(programs / "target-postgres", destinations.SingerPostgres(settings, postgres))
 
-    assert changed == set()
+    in_tables_of_their_own = {
+        "array_of_structs",
+        "array_of_text",
+        "array_with_a_null",
+        "empty_array",
+    }
+    assert changed == in_tables_of_their_own | {"a_map", "microseconds"}
 
 
 def test_pipelinewise_postgres(tell, once, postgres):
