@@ -16,7 +16,7 @@ ARG UV_NO_CACHE=true
 COPY deploy/docker/constraints.txt deploy/docker/constraints.txt
 RUN pip install --no-cache-dir --constraint "$UV_CONSTRAINT" uv \
     && uv venv .venv \
-    && uv pip install 'meltano[s3]'
+    && uv pip install 'meltano[postgres,s3]'
 
 # .dockerignore lists what is copied.
 COPY . .
@@ -31,4 +31,7 @@ RUN meltano install tap-atlassian-datalake target-postgres target-postgres-arrow
 USER 65534:65534
 # Meltano keeps its logs under the home folder.
 ENV HOME=/project/output
+# meltano.yml keeps the state and the ledger in output/, which is lost with the container.
+ENV MELTANO_STATE_BACKEND_URI=systemdb \
+    TAP_ATLASSIAN_DATALAKE_LEDGER_PATH=postgresql://
 CMD ["sh", "deploy/docker/run.sh", "tap-atlassian-datalake", "target-postgres"]

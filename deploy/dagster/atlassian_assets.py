@@ -26,6 +26,8 @@ def build_definitions(
     dbt_project: Path | None,
     load_cron: str,
     verify_cron: str,
+    max_run_hours: float = 6,
+    executor: dg.ExecutorDefinition | None = None,
 ) -> dg.Definitions:
     """Define the assets, jobs and schedules. `description` holds `--describe --json`'s output."""
     tables = {table["stream"]: table for table in json.loads(description.read_bytes())["streams"]}
@@ -36,13 +38,14 @@ def build_definitions(
         assets.append(_marts_asset(pipeline, dbt_project, list(tables)))
     everything = dg.AssetSelection.assets(*assets)
     schedules = [
-        _schedule("load", everything.without_checks(), load_cron),
-        _schedule("load_and_verify", everything, verify_cron),
+        _schedule("load", everything.without_checks(), load_cron, max_run_hours),
+        _schedule("load_and_verify", everything, verify_cron, max_run_hours),
     ]
     return dg.Definitions(
         assets=assets,
         asset_checks=[_verify_check(pipeline, name) for name in tables],
         schedules=schedules,
+        executor=executor,
     )
 
 
@@ -85,7 +88,8 @@ def _worker(pipeline: Pipeline, stream: str, index: int, count: int) -> dg.OpDef
             raise dg.Failure(
                 f"{stream} is not shared or not selected. {advice}", allow_retries=False
             )
-        sent = {field: summaries[0][field] for field in ("mode", "rows", "deletes", "unchanged")}
+        fields = ("mode", "rows", "deletes", "late", "unchanged")
+        sent = {field: summaries[0][field] for field in fields}
         context.log_event(dg.AssetObservation(_key(stream), metadata={"worker": index} | sent))
 
     return load
@@ -128,13 +132,21 @@ def _marts_asset(pipeline: Pipeline, project: Path, streams: Sequence[str]) -> d
     return marts
 
 
-def _schedule(name: str, selection: dg.AssetSelection, cron: str) -> dg.ScheduleDefinition:
+def _schedule(
+    name: str, selection: dg.AssetSelection, cron: str, max_run_hours: float
+) -> dg.ScheduleDefinition:
     """Define a job and its schedule, which skips its turn while the job has an unfinished run."""
 
     def is_idle(context: dg.ScheduleEvaluationContext) -> bool:
         runs = dg.RunsFilter(job_name=name, statuses=_UNFINISHED)
         return not context.instance.get_runs_count(runs)
 
-    # dagster.yaml limits runs by this tag. As one of `run_tags`, it would miss launches by the API.
-    job = dg.define_asset_job(name, selection, tags={"atlassian": "true"})
+    tags = {
+        # dagster.yaml limits runs by this tag. In `run_tags`, it would miss launches by the API.
+        "atlassian": "true",
+        # Dagster's default launcher cannot tell that a run has died, as in a reboot. With no limit,
+        # that run would stay unfinished, and hold up every later one.
+        dg.MAX_RUNTIME_SECONDS_TAG: str(max_run_hours * 3600),
+    }
+    job = dg.define_asset_job(name, selection, tags=tags)
     return dg.ScheduleDefinition(job=job, cron_schedule=cron, should_execute=is_idle)

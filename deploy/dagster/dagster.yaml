@@ -12,7 +12,7 @@ concurrency:
     tag_concurrency_limits:
       - {key: atlassian, limit: 1}
 
-# Frees the pools of a run that died or was cancelled.
+# Fails a run that outlasts `max_run_hours`, and frees the pools of one that died or was cancelled.
 run_monitoring:
   enabled: true
   free_slots_after_run_end_seconds: 300

@@ -15,4 +15,8 @@ defs = build_definitions(
     dbt_project=PROJECT / "transform",
     load_cron="0 * * * *",
     verify_cron="30 2 * * 0",
+    # A run that lasts longer is failed, which is also how one that died in a reboot ends.
+    max_run_hours=6,
+    # All steps run on one machine. With `dagster_k8s.k8s_job_executor`, each gets a pod.
+    executor=None,
 )

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Passes its arguments to `meltano run`, once the state and the ledger have somewhere to stay.
-# meltano.yml keeps both in output/, which is lost with the container.
+# Passes its arguments to `meltano run`, once the state has somewhere to stay.
 set -eu
 
-: "${MELTANO_STATE_BACKEND_URI:?set it to a place that outlives the container, such as s3://my-bucket/state}"
-: "${TAP_ATLASSIAN_DATALAKE_LEDGER_PATH:?set it to a place that outlives the container, such as s3://my-bucket/ledger}"
+# Meltano's own database is otherwise a file, which is lost with the container.
+if [ "${MELTANO_STATE_BACKEND_URI:-systemdb}" = systemdb ]; then
+  : "${MELTANO_DATABASE_URI:?set it to a postgresql+psycopg:// URL, or set MELTANO_STATE_BACKEND_URI to a bucket, so that the state outlives the container}"
+fi
 
 exec meltano run "$@"

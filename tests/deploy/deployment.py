@@ -40,6 +40,7 @@ class Deployment:
         self.edit("atlassian_assets.py", "delay=30", "delay=2")
         home, path = project.root / "dagster_home", project.root / "bin"
         home.mkdir()
+        self.edit("dagster.yaml", "end_seconds: 300", "end_seconds: 1\n  poll_interval_seconds: 1")
         shutil.copy(self.folder / "dagster.yaml", home)
         path.mkdir()
         (path / "meltano").symlink_to(meltano)
@@ -64,16 +65,19 @@ class Deployment:
     def python(self, code):
         return run(self._programs / "python", "-c", code, cwd=self.folder, env=self._env)
 
-    @contextlib.contextmanager
     def launch(self, *arguments):
-        """Yield a running `dagster` command, whose processes end with the block."""
+        """Start a `dagster` command that runs a job."""
         config = json.dumps({"execution": {"config": {"multiprocess": _EXECUTOR}}})
         (config_file := self._log.with_name("run.yaml")).write_text(config)
-        options = ("--python-file=definitions.py", f"--config={config_file}")
+        return self.start("dagster", *arguments, f"--config={config_file}")
+
+    @contextlib.contextmanager
+    def start(self, program, *arguments):
+        """Yield one of Dagster's programs, running. Its processes are killed as the block ends."""
         with (
             self._log.open("a") as log,
             psutil.Popen(
-                [self._programs / "dagster", *arguments, *options],
+                [self._programs / program, *arguments, "--python-file=definitions.py"],
                 cwd=self.folder,
                 env=clean_environment(self._env),
                 stdin=subprocess.DEVNULL,
@@ -85,8 +89,9 @@ class Deployment:
                 yield process
             finally:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    for child in (*process.children(recursive=True), process):
-                        child.kill()
+                    for child in (process, *process.children(recursive=True)):
+                        with contextlib.suppress(psutil.NoSuchProcess):
+                            child.kill()
 
     @property
     def log(self):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.dbt.running import preloaded_dbt
 from tests.deploy.deployment import Deployment
+from tests.docs.pages import code_blocks, page
 from tests.e2e.copies import live_in_postgres
 from tests.e2e.interruptions import watch_writes
 from tests.e2e.packages import TIMEOUT_SECONDS
@@ -34,7 +35,7 @@ cd "$folder" && exec {meltano} "$@"
 
 @pytest.fixture(scope="session")
 def dagster(once):
-    return installed(once, "dagster~=1.13.0", "--compile-bytecode")
+    return installed(once, "dagster~=1.13.0", "dagster-k8s", "--compile-bytecode")
 
 
 def checks(deployment):
@@ -188,9 +189,54 @@ def test_schedule_skips_its_turn_while_its_job_runs(dagster, project):
     found = json.loads(deployment.python(SCHEDULES).ok().stdout)
 
     assert found["runs"] == [1, 0, 1]
-    assert found["limits"] == [{"key": tag, "limit": 1} for tag in found["tags"]]
+    assert [(tag["key"] in found["tags"], tag["limit"]) for tag in found["limits"]] == [(True, 1)]
     assert not found["checks"]
     assert not found["telemetry"]
+
+
+# Waits for the pools to be free, and prints the run's status and how many runs hold a pool.
+HELD = """
+import time
+import dagster as dg
+
+instance, deadline = dg.DagsterInstance.get(), time.monotonic() + {seconds}
+holders = instance.event_log_storage.get_concurrency_run_ids
+while holders() and time.monotonic() < deadline:
+    time.sleep(0.5)
+print(instance.get_runs()[0].status.name, len(holders()))
+"""
+
+
+def test_daemon_ends_a_run_that_died_in_a_reboot(dagster, project, share):
+    add_things(share)
+    deployment = Deployment(project, dagster, project.executable)
+    deployment.describe("things")
+    deployment.edit("definitions.py", 'PROJECT / "transform"', "None")
+    deployment.edit("definitions.py", "max_run_hours=6", "max_run_hours=0.001")
+    downloads = share.always(faults.hang(), on=faults.data_file)
+    with deployment.launch(*LOAD) as launch:
+        deployment.wait_until(lambda: downloads.hits, launch)
+
+    before = deployment.python(HELD.format(seconds=0)).ok().stdout
+    with deployment.start("dagster-daemon", "run"):
+        after = deployment.python(HELD.format(seconds=120)).ok().stdout
+
+    assert (before.split(), after.split()) == (["STARTED", "1"], ["FAILURE", "0"])
+
+
+def test_guides_executor_is_given_to_both_jobs(dagster, project):
+    deployment = Deployment(project, dagster, project.executable)
+    deployment.describe("things")
+    (lines,) = code_blocks(page("guides/deploying.md"), "python")
+    deployment.edit("definitions.py", "defs = ", f"{lines}\ndefs = ")
+    deployment.edit("definitions.py", "executor=None", "executor=PODS")
+    jobs = "map(defs.resolve_job_def, ['load', 'load_and_verify'])"
+
+    run = deployment.python(
+        f"from definitions import *; print(*(j.executor_def.name for j in {jobs}))"
+    )
+
+    assert run.ok().stdout.split() == ["k8s", "k8s"]
 
 
 def test_workers_for_an_unknown_table_are_refused(dagster, project):
