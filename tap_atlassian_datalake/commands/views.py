@@ -14,7 +14,7 @@ from tap_atlassian_datalake.reports import layout
 from tap_atlassian_datalake.reports.report import Report, Row, describe_streams, failures
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec
+from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream
 
 logger = logging.getLogger(__name__)
 
@@ -35,15 +35,15 @@ def views(jobs: Sequence[Job], settings: Settings) -> Report:
 
 def count_sql(job: TableJob, settings: Settings) -> str:
     """Give the query that counts the live rows of the stream's first table, on one line."""
-    query = _live_rows(settings, job.spec, job.spec.maps[0], "count(*)")
+    query = _live_rows(settings, job.spec.maps[0], "count(*)")
     return re.sub(r"\n(?=WHERE |QUALIFY |ORDER BY )", " ", f"{query};")
 
 
 def _fill(settings: Settings, job: TableJob, row: ViewRow) -> None:
-    row.sql = layout.sections(*(_view(settings, job.spec, stream) for stream in job.spec.maps))
+    row.sql = layout.sections(*(_view(settings, stream) for stream in job.spec.maps))
 
 
-def _view(settings: Settings, spec: StreamSpec, stream: MappedStream) -> str:
+def _view(settings: Settings, stream: MappedStream) -> str:
     loader = loader_of(settings)
     view = loader.table_name(f"{stream.alias}_live")
     is_long = len(view.encode(errors="replace")) > loaders.LONGEST_POSTGRES_NAME_BYTES
@@ -55,7 +55,7 @@ def _view(settings: Settings, spec: StreamSpec, stream: MappedStream) -> str:
         )
     return (
         f"CREATE OR REPLACE VIEW {_sql_name(settings, view)}{loader.dialect.view_options} AS\n"
-        f"{_live_rows(settings, spec, stream, _select_list(loader, stream))};"
+        f"{_live_rows(settings, stream, _select_list(loader, stream))};"
     )
 
 
@@ -71,7 +71,7 @@ def _select_list(loader: loaders.Loader, stream: MappedStream) -> str:
     return ", ".join(loader.dialect.quote(loader.column_name(name)) for name in names)
 
 
-def _live_rows(settings: Settings, spec: StreamSpec, stream: MappedStream, select_list: str) -> str:
+def _live_rows(settings: Settings, stream: MappedStream, select_list: str) -> str:
     """Write a query of a table's live rows. With no connection, every column is taken to exist."""
     loader = loader_of(settings)
     table = loader.table_name(stream.alias)
@@ -79,7 +79,7 @@ def _live_rows(settings: Settings, spec: StreamSpec, stream: MappedStream, selec
         source = parquet_files(path_of(settings) / table)
     else:
         source = _sql_name(settings, table)
-    live = LiveRows.of(spec, stream, load_method_of(settings), loader.column_name)
+    live = LiveRows.of(stream, load_method_of(settings), loader.column_name)
     return live.query(loader.dialect, select_list, source)
 
 

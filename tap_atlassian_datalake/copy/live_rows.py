@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tap_atlassian_datalake.copy.dialects import Dialect
 from tap_atlassian_datalake.errors import TableError
-from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, StreamSpec, tombstone_flag
+from tap_atlassian_datalake.sync.spec import DELETED_AT, MappedStream, tombstone_flag
 
 _EXTRACTED_AT = "_sdc_extracted_at"
 
@@ -24,13 +24,11 @@ class LiveRows:
     @classmethod
     def of(
         cls,
-        spec: StreamSpec,
         stream: MappedStream,
         load_method: str | None,
         stored_name: Callable[[str], str | None],
     ) -> "LiveRows":
         """Give a stream's rule. `stored_name` names a column in the table, if the table has it."""
-        del spec
         if load_method == "overwrite":
             return cls()
         flag = tombstone_flag(stream)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tap_atlassian_datalake.atlassian import TOMBSTONE_FLAG
 from tap_atlassian_datalake.copy import nested, values
 from tap_atlassian_datalake.copy.database import Batches, Column, Database
 from tap_atlassian_datalake.copy.live_rows import LiveRows
@@ -53,7 +54,9 @@ class CopyTable:
         self.own_columns = [
             name
             for name in self._types
-            if not (name in stored or name.lower().startswith(_RECORD_METADATA))
+            # The tap adds the flag to a stream that lacks it.
+            if not (name in stored or name.lower() == TOMBSTONE_FLAG)
+            and not name.lower().startswith(_RECORD_METADATA)
         ]
         if self.exists and (absent := [k for k in stream.key if k in self.missing_columns]):
             raise TableError(
@@ -168,6 +171,6 @@ class CopyTable:
         return [column for name in names for column in self._columns[name].values()]
 
     def _live(self) -> LiveRows:
-        live = LiveRows.of(self._spec, self.stream, self.database.load_method, self._stored_name)
+        live = LiveRows.of(self.stream, self.database.load_method, self._stored_name)
         # The share's own flag is compared like any column, unless it is the only mark left.
         return replace(live, deleted_flag=None) if live.deleted_at else live

@@ -38,7 +38,7 @@ def test_files_saved_on_windows_are_read(share, state, encoding):
     config = saved(share.config(), encoding)
     catalog = saved(run_tap_inline(config, "--discover").ok().json, encoding)
     run = run_tap_inline(config, catalog=catalog, state=saved(state, encoding), now=share.clock)
-    assert run.ok().of_type("SCHEMA")
+    assert "1 of 1 table synced" in run.ok().stderr
     assert not run.records()
 
 

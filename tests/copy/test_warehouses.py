@@ -144,6 +144,19 @@ def test_check_copy_finds_keys_of_every_type_and_resends_a_lost_row(share, wareh
     assert sent(damaged) == [(2, False)]
 
 
+def test_check_copy_reads_no_text_but_the_key_from_bigquery(share, bigquery):
+    add_things(share)
+    bigquery.run()
+    things = f"{bigquery.schema}.things"
+
+    bigquery.query(f"UPDATE {things} SET name = 'unread' {where(4)}")
+    unread = bigquery.tap(check_copy=True).ok()
+    bigquery.query(f"UPDATE {things} SET envelope_fields_version = -1 {where(5)}")
+    restored = bigquery.tap(check_copy=True).ok()
+
+    assert (sent(unread), sent(restored)) == ([], [(4, False), (5, False)])
+
+
 def test_append_only_copy_is_read_by_each_keys_newest_row(share, warehouse):
     add_things(share)
     warehouse.settings["target_load_method"] = "append-only"
