@@ -45,17 +45,16 @@ class Store(Protocol):
 
 def open_store(ledger_path: str, copy_url: str | None) -> Store:
     """Give the store that `ledger_path` names. A client is imported only for its own scheme."""
-    scheme = _SCHEME.match(ledger_path)
-    extra = _EXTRAS.get(scheme[1].lower()) if scheme else None
-    if not extra:
+    scheme = match[1].lower() if (match := _SCHEME.match(ledger_path)) else ""
+    if not (extra := _EXTRAS.get(scheme)):
         files, root = url_to_fs(ledger_path)
         return (LocalStore if isinstance(files, LocalFileSystem) else ObjectStore)(files, root)
     try:
-        if extra != "verify":
-            return _open_bucket(ledger_path.strip())
-        from tap_atlassian_datalake.sync.ledger.stores.postgres import open_database
+        if scheme.startswith("postgres"):
+            from tap_atlassian_datalake.sync.ledger.stores.postgres import open_database
 
-        return open_database(ledger_path.strip(), (copy_url or "").strip())
+            return open_database(ledger_path.strip(), (copy_url or "").strip())
+        return _open_bucket(ledger_path.strip())
     except ImportError as error:
         raise SettingsError(
             f"`ledger_path` needs a package that is not installed ({error}). "

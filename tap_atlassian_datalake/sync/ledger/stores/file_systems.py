@@ -48,6 +48,7 @@ class _FileSystemStore:
         except FileNotFoundError:
             return []
         paths = (item["name"].rstrip("/") for item in listed if item["type"] == kind)
+        # A store may list the folder itself, or what merely starts with its name.
         return [name for parent, name in map(posixpath.split, paths) if parent == path]
 
 
