@@ -81,7 +81,7 @@ def test_table_whose_rows_a_policy_may_hide_is_an_error(share, pipeline):
 
     assert hidden.exit_code == 1
     assert "row-level security policy" in tables_of(hidden)["things"]["error"]
-    assert found(pipeline.verify(copy_url=url)) == {"extra": 1}
+    assert found(pipeline.verify(copy_url=url)) == {"pending": 1}
 
 
 def test_no_setting_outlives_the_transaction_on_a_pooled_session(share, pipeline, pooled):
