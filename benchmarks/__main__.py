@@ -27,9 +27,10 @@ MEASURES = {
     "verify": "verify:verify",
     "check-copy": "verify:check_copy",
     "warehouse-verify": "warehouses:warehouse_verify",
-    "load": "load:load",
+    "postgres-load": "load:postgres_load",
+    "duckdb-load": "load:duckdb_load",
     "large-load": "load:large_load",
-    "stock-load": "load:stock_load",
+    "record-load": "load:record_load",
     "workers": "workers:workers",
     "postgres-workers": "workers:postgres_workers",
     "others-rows": "workers:others_rows",
@@ -60,7 +61,7 @@ def main() -> None:
     parser.add_argument("--row-microseconds", type=int, default=300, help="of workers' loader")
     parser.add_argument("--other-tap", type=Path, help="the executable for another-release")
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
-    parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of stock-load")
+    parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of record-load")
     parser.add_argument("--mart-issues", type=int, default=1_000_000)
     parser.add_argument(
         "--patience", type=int, default=11, help="second-run stops its slow run at this ratio"

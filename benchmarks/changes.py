@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.dataset import edited, increment
+from benchmarks.dataset import edited, increment, refreshed
 from tap_atlassian_datalake.demo.envelope import ARI, STAMP
 from tap_atlassian_datalake.demo.parquet import parquet_bytes, statistics
 from tap_atlassian_datalake.demo.snapshot import DataFile
@@ -23,8 +23,17 @@ def edit(files: Files) -> Files:
     return [replace(file, id=f"{file.id}-edited", content=edited(file.content)) for file in files]
 
 
+def refresh(files: Files) -> Files:
+    """Edit one row in a hundred, and stamp it anew. That too rewrites every file."""
+    paths = [refreshed(file.content) for file in files]
+    return [
+        DataFile(path.name, path, stats=statistics(pq.read_table(path, columns=[STAMP]), [STAMP]))
+        for path in paths
+    ]
+
+
 def merge(files: Files) -> Files:
-    """Do the same to one file in a hundred."""
+    """Edit one row in a thousand, in one file in a hundred."""
     count = max(len(files) // 100, 1)
     return [*files[:-count], *edit(files[-count:])]
 
@@ -58,6 +67,7 @@ def add_a_late_row(files: Files) -> Files:
 
 CHANGES: dict[str, Callable[[Files], Files]] = {
     "edit": edit,
+    "refresh": refresh,
     "merge": merge,
     "increment": add_edits,
     "drop a file": drop_a_file,

@@ -11,10 +11,10 @@ SCHEMA = "copy"
 
 
 @contextmanager
-def running_postgres() -> Iterator[Database]:
+def running_postgres(options: str = "") -> Iterator[Database]:
     """Start a new server, so that a load is not slowed by the previous load's writes."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        yield start_postgres(Path(folder), stack.callback)
+        yield start_postgres(Path(folder), stack.callback, options)
 
 
 def checksum(database: Database, columns: str) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """A synthetic issue table in Atlassian's shape: 13 metadata columns and 12 of content."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from functools import cache
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tap_atlassian_datalake.demo.envelope import ARI, METADATA_COLUMNS, STAMP
+from tap_atlassian_datalake.demo.envelope import ARI, METADATA_COLUMNS, STAMP, TOMBSTONE
 from tap_atlassian_datalake.demo.parquet import parquet_bytes, statistics
 from tap_atlassian_datalake.demo.snapshot import DataFile
 
@@ -31,7 +31,8 @@ CONTENT_COLUMNS = {
     "is_flagged": "boolean",
 }
 COLUMNS = CONTENT_COLUMNS | METADATA_COLUMNS
-
+# Later than every generated stamp.
+_REFRESHED_AT = datetime(2025, 1, 2, tzinfo=timezone.utc)
 _CHUNK_ROWS = 50_000
 _TOMBSTONE_SHARE = 0.01
 _YEAR_MICROSECONDS = 365 * 86_400 * 1_000_000
@@ -82,6 +83,30 @@ def edited(path: Path) -> Path:
         table = table.set_column(table.column_names.index("summary"), "summary", summaries)
         pq.write_table(table, copy, row_group_size=len(table), store_schema=False)
     return copy
+
+
+def refreshed(path: Path) -> Path:
+    """Return a copy of a file in which one row in a hundred has another summary and a new stamp."""
+    copy = path.with_suffix(".refreshed")
+    if not copy.exists():
+        table = pq.read_table(path)
+        chosen = np.arange(len(table)) % 100 == 0
+        for name, value in {"summary": "edited", STAMP: _REFRESHED_AT}.items():
+            values = pc.if_else(chosen, pa.scalar(value, table[name].type), table[name])
+            table = table.set_column(table.column_names.index(name), name, values)
+        pq.write_table(table, copy, row_group_size=len(table), store_schema=False)
+    return copy
+
+
+def totals(paths: Sequence[Path]) -> list[int]:
+    """Count the live rows, and sum their seconds spent and the characters of their texts."""
+    sums = np.zeros(3, np.int64)
+    for path in paths:
+        columns = ["time_spent_seconds", "summary", "description"]
+        seconds, *texts = pq.read_table(path, columns=columns, filters=~pc.field(TOMBSTONE)).columns
+        characters = sum(pc.sum(pc.utf8_length(each)).as_py() for each in texts)
+        sums += [len(seconds), pc.sum(seconds).as_py(), characters]
+    return sums.tolist()
 
 
 def increment(path: Path) -> pa.Table:

@@ -1,176 +1,174 @@
-"""Measures a first load into PostgreSQL, through a plain pipe and with the ledger on.
+"""Measures loads into PostgreSQL and DuckDB, through a plain pipe, beside the peers' loads.
 
-Wall times include start-up.
+Times include start-up. CPU time is that of every process but the share's server.
 """
 
 import json
 import os
-import select
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib.util import find_spec
+from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
 
-import pyarrow.dataset as ds
+from uv import find_uv_bin
 
-from benchmarks.database import SCHEMA, checksum, running_postgres
-from benchmarks.dataset import COLUMNS
-from benchmarks.measures import Bench, Figures, require_rows, shape_of
-from benchmarks.processes import BIN, Share, run, serving
-from tap_atlassian_datalake.singer.backlog import MAX_WAITING_BYTES
-from tests.e2e.postgres import Database
+from benchmarks.database import SCHEMA
+from benchmarks.destinations import DuckDB, Postgres
+from benchmarks.measures import Bench, Figures, shape_of
+from benchmarks.processes import BIN, Share, Usage, pipe, run, serving
 
-_KEY = "workspace_id, envelope_fields_resource_ari_value"
-# dlt gives doubles and timestamps other SQL types, so loads are compared by these columns.
-_COMPARED = f"{_KEY}, summary, due_date, time_spent_seconds"
-_COPY_BLOCK_BYTES = 128 * 1024
-_POLL_SECONDS = 0.05
+Destination = Postgres | DuckDB
+# One way to load a share. Its last arguments are a working folder, and `first` or `second`.
+_Route = Callable[[Share, Destination, Path, str], list[Usage]]
+_PEERS = {"the DuckDB script": "duckdb_script", "dlt": "dlt_pipeline"}
+_RUNS = {"first": "first load", "second": "second run, 1% changed"}
 
 
 @dataclass(frozen=True)
 class _Load:
     seconds: float
-    loader_megabytes: float
-    waiting_bytes: int
+    # The peer's process, or the tap's and the loader's.
+    processes: list[Usage]
+    server_cpu_seconds: float
+
+    def __str__(self) -> str:
+        cpu = [*(each.cpu_seconds for each in self.processes), self.server_cpu_seconds]
+        return (
+            f"{self.seconds:.1f} s; CPU {' + '.join(f'{each:.1f}' for each in cpu if each)} s; "
+            f"{' + '.join(f'{each.peak_megabytes:.0f}' for each in self.processes)} MB"
+        )
 
 
-def load(bench: Bench) -> Figures:
-    """Compare target-postgres-arrow with bare binary COPY and with dlt's merge."""
-    if not find_spec("dlt"):
-        sys.exit("This measure needs dlt: start it with `uv run --group benchmark`.")
-    rows = bench.load_rows
-    with serving(shape_of(rows), bench.workspace) as share, tempfile.TemporaryFile() as dump:
-        with running_postgres() as database:
-            ours = _arrow_load(share, database)
-            yield from _arrow_figures(rows, ours)
-            loaded = checksum(database, _COMPARED)
-            definition = _dump(database, dump)
-        with running_postgres() as database:
-            seconds = _bare_copy(database, definition, dump)
-        ratio = f"target-postgres-arrow takes {ours.seconds / seconds:.2f} times as long"
-        yield f"Bare binary COPY, {rows:,} rows", f"{_rate(rows, seconds)}; {ratio}"
-        with running_postgres() as database, tempfile.TemporaryDirectory() as folder:
-            address = "postgresql://{user}:{password}@{host}:{port}/{database}"
-            arguments = (share.profile_path, address.format(**database.settings), folder)
-            seconds = run([sys.executable, "-m", "benchmarks.dlt_merge", *arguments]).wall_seconds
-            if checksum(database, _COMPARED) != loaded:
-                sys.exit("dlt and target-postgres-arrow loaded different rows")
-        ratio = f"target-postgres-arrow is {seconds / ours.seconds:.1f} times as fast"
-        yield f"dlt, Arrow merge, {rows:,} rows", f"{_rate(rows, seconds)}; {ratio}"
+def load(kind: type[Destination], bench: Bench) -> Figures:
+    """Compare a first load, and a second run after every file is rewritten, with the peers'."""
+    python = _peers_python(bench.workspace)
+    routes = {kind.loader: _ours} | {name: partial(_peer, python, m) for name, m in _PEERS.items()}
+    loads = defaultdict(list)
+    # Interleave the routes, so that a busy spell on the machine does not slow only one of them.
+    for _, name in product(range(bench.repeats), routes):
+        for which, result in _loads(bench, bench.load_rows, kind, routes[name]).items():
+            loads[which, name].append(result)
+    medians = {key: _median(results) for key, results in loads.items()}
+    for which, name in product(_RUNS, routes):
+        result, ours = medians[which, name], medians[which, kind.loader]
+        ratio = (
+            "" if result is ours else f"; we take {ours.seconds / result.seconds:.2f} times that"
+        )
+        yield (
+            f"{kind.__name__}, {bench.load_rows:,} rows, {_RUNS[which]}, {name}",
+            f"{result}{ratio}",
+        )
+
+
+postgres_load = partial(load, Postgres)
+duckdb_load = partial(load, DuckDB)
 
 
 def large_load(bench: Bench) -> Figures:
-    """Measure the loader's memory and the size of the waiting files, on a large table."""
-    rows = bench.large_load_rows
-    with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
-        yield from _arrow_figures(rows, _arrow_load(share, database))
+    """Measure the memory of the tap and of each loader, on a large table."""
+    for kind in (Postgres, DuckDB):
+        for which, result in _loads(bench, bench.large_load_rows, kind, _ours).items():
+            yield f"{kind.loader}, {bench.large_load_rows:,} rows, {_RUNS[which]}", str(result)
 
 
-def stock_load(bench: Bench) -> Figures:
-    """Time RECORDs into target-postgres, with the settings of meltano.yml."""
+def record_load(bench: Bench) -> Figures:
+    """Time a first load of RECORDs into target-postgres, and into our two loaders."""
     rows = bench.pipeline_rows
-    with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
-        stock = _pipe(share, database, "target-postgres", batches=False)
-    yield f"RECORDs into target-postgres, {rows:,} rows", _rate(rows, stock.seconds)
+    for kind, loader in [
+        (Postgres, "target-postgres"),
+        *((k, k.loader) for k in (Postgres, DuckDB)),
+    ]:
+        route = partial(_ours, loader=loader, batches=False)
+        (first,) = _loads(bench, rows, kind, route, ["first"]).values()
+        yield (
+            f"RECORDs into {loader}, {rows:,} rows",
+            f"{first}; {rows / first.seconds:,.0f} a second",
+        )
 
 
-def _arrow_load(share: Share, database: Database) -> _Load:
-    return _pipe(share, database, "target-postgres-arrow", batches=True)
-
-
-def _arrow_figures(rows: int, result: _Load) -> Figures:
-    yield (
-        f"target-postgres-arrow, {rows:,} rows",
-        (
-            f"{_rate(rows, result.seconds)}; the loader peaks at {result.loader_megabytes:.0f} MB; "
-            f"{result.waiting_bytes >> 20} MiB of files wait, of {MAX_WAITING_BYTES >> 20} allowed"
-        ),
-    )
-
-
-def _pipe(share: Share, database: Database, loader: str, *, batches: bool) -> _Load:
-    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile() as log:
-        folder = Path(name)
-        (files := folder / "batches").mkdir()
-        tap: dict[str, Any] = {
-            "profile_path": str(share.profile_path),
-            "ledger_path": str(folder / "ledger"),
-            "tombstone_activation": "lowest",
-        }
-        if batches:
-            encoding, storage = {"format": "arrow"}, {"root": str(files)}
-            tap["batch_config"] = {"encoding": encoding, "storage": storage, "batch_size": 100_000}
-        target = {"default_target_schema": SCHEMA, "hard_delete": True, "validate_records": False}
-        (folder / "tap.json").write_text(json.dumps(tap))
-        (folder / "target.json").write_text(json.dumps(target | database.settings))
-        command = [BIN / "tap-atlassian-datalake", "--config", folder / "tap.json"]
-        with (
-            _watching_size(files) as sizes,
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as source,
-        ):
-            command = ["env", "PGTZ=UTC", BIN / loader, "--config", folder / "target.json"]
-            usage = run(command, stdin=source.stdout)
-        if source.returncode:
-            log.seek(0)
-            sys.exit(f"The tap failed:\n{log.read().decode()[-4000:]}")
-    source_files = ds.dataset(list(share.folder.glob("*.parquet")))
-    live = source_files.count_rows(~ds.field("envelope_fields_is_tombstone"))
-    (copied,) = database.query(f"SELECT count(*) FROM {SCHEMA}.issues")  # noqa: S608
-    require_rows(loader, copied["count"], live)
-    return _Load(usage.wall_seconds, usage.peak_megabytes, max(sizes))
-
-
-@contextmanager
-def _watching_size(folder: Path) -> Iterator[list[int]]:
-    sizes, done = [0], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(_POLL_SECONDS):
-            with suppress(FileNotFoundError), os.scandir(folder) as entries:
-                sizes.append(sum(entry.stat().st_size for entry in entries))
-
-    threading.Thread(target=watch).start()
-    try:
-        yield sizes
-    finally:
-        done.set()
-
-
-def _dump(database: Database, file: Any) -> str:
-    """Write the share's columns to a file in binary COPY format, and return their definitions."""
-    statement = f"COPY {SCHEMA}.issues ({', '.join(COLUMNS)}) TO STDOUT (FORMAT binary)"
-    with database.connect() as connection, connection.cursor().copy(statement) as copy:
-        file.writelines(copy)
-    found = database.query(
-        "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 'issues'"
-    )
-    types = {column["column_name"]: column["data_type"] for column in found}
-    return ", ".join(f"{name} {types[name]}" for name in COLUMNS)
-
-
-def _bare_copy(database: Database, definition: str, file: Any) -> float:
-    """Time a COPY of ready-made bytes, which measures the server alone."""
-    database.query(f"CREATE TABLE issues ({definition}, PRIMARY KEY ({_KEY}))")
-    file.seek(0)
-    started = time.perf_counter()
+def _loads(
+    bench: Bench, rows: int, kind: type[Destination], route: _Route, runs: Iterable[str] = _RUNS
+) -> dict[str, _Load]:
+    """Load a new database, and check the copy after each run."""
+    loads = {}
     with (
-        database.connect() as connection,
-        connection.cursor().copy("COPY issues FROM STDIN (FORMAT binary)") as copy,
+        serving(shape_of(rows), bench.workspace) as share,
+        kind.create() as destination,
+        tempfile.TemporaryDirectory() as folder,
     ):
-        while block := file.read(_COPY_BLOCK_BYTES):
-            copy.write(block)
-            # Otherwise libpq would queue the file, and spend its time moving the queue.
-            while connection.pgconn.flush():
-                select.select([], [connection], [])
-    return time.perf_counter() - started
+        for which in runs:
+            if which == "second":
+                share.change("refresh")
+            # So that the writes of an earlier load do not slow this one.
+            os.sync()
+            cpu_before, started = destination.cpu_seconds(), time.perf_counter()
+            processes = route(share, destination, Path(folder), which)
+            seconds = time.perf_counter() - started
+            loads[which] = _Load(seconds, processes, destination.cpu_seconds() - cpu_before)
+            if (copied := destination.totals()) != (shared := share.totals()):
+                sys.exit(f"After {route}, the copy sums up to {copied} and the share to {shared}")
+    return loads
 
 
-def _rate(rows: int, seconds: float) -> str:
-    return f"{seconds:.1f} s, {rows / seconds:,.0f} rows a second"
+def _ours(  # noqa: PLR0913
+    share: Share,
+    destination: Destination,
+    folder: Path,
+    which: str,
+    *,
+    loader: str | None = None,
+    batches: bool = True,
+) -> list[Usage]:
+    """Run the tap into a loader, with the settings of meltano.yml but for `check_copy`."""
+    tap = {
+        "profile_path": str(share.profile_path),
+        "ledger_path": str(folder / "ledger"),
+        "target_load_method": "upsert",
+        "emit_activate_version_messages": loader == "target-postgres",
+    }
+    if batches:
+        encoding, storage = {"format": "arrow"}, {"root": str(folder / "batches")}
+        tap["batch_config"] = {"encoding": encoding, "storage": storage, "batch_size": 100_000}
+    target = {"default_target_schema": SCHEMA, "hard_delete": True, "validate_records": False}
+    (folder / "tap.json").write_text(json.dumps(tap))
+    (folder / "target.json").write_text(json.dumps(target | destination.settings))
+    state = ["--state", folder / "state.json"] if which == "second" else []
+    usages = pipe(
+        [BIN / "tap-atlassian-datalake", "--config", folder / "tap.json", *state],
+        [
+            "env",
+            "PGTZ=UTC",
+            BIN / (loader or destination.loader),
+            "--config",
+            folder / "target.json",
+        ],
+    )
+    (folder / "state.json").write_bytes(usages[-1].tail.splitlines()[-1])
+    return usages
+
+
+def _peer(  # noqa: PLR0913, PLR0917
+    python: Path, module: str, share: Share, destination: Destination, folder: Path, which: str
+) -> list[Usage]:
+    arguments = (share.profile_path, destination.address, folder, which)
+    return [run([python, "-m", f"benchmarks.peers.{module}", *arguments])]
+
+
+def _peers_python(workspace: Path) -> Path:
+    """Install the peers, which need another DuckDB than the project's."""
+    folder, requirements = (
+        workspace / "peers",
+        Path(__file__).with_name("peers") / "requirements.txt",
+    )
+    run([find_uv_bin(), "venv", "--allow-existing", "--python", sys.executable, folder])
+    run([find_uv_bin(), "pip", "install", "--compile-bytecode", "-p", folder, "-r", requirements])
+    return folder / "bin" / "python"
+
+
+def _median(loads: list[_Load]) -> _Load:
+    return sorted(loads, key=lambda each: each.seconds)[len(loads) // 2]

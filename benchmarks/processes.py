@@ -12,9 +12,9 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 BIN = Path(sys.executable).parent
 _READ_BYTES = 1024 * 1024
@@ -56,6 +56,10 @@ class Share:
         """Return the number of downloads, and their bytes, since this was last called."""
         return tuple(self._ask("downloads"))
 
+    def totals(self) -> list[int]:
+        """Return `dataset.totals` of the table as it is now."""
+        return self._ask("totals")
+
     def _ask(self, command: str) -> Any:
         os.write(self.server.stdin.fileno(), f"{command}\n".encode())
         return json.loads(self.server.stdout.readline())
@@ -68,9 +72,9 @@ class Usage:
     cpu_seconds: float
     wall_seconds: float
     peak_megabytes: float
-    records: int
+    records: int = 0
     # The whole output, unless it is larger than a few megabytes.
-    tail: bytes
+    tail: bytes = b""
 
     @property
     def state(self) -> Any:
@@ -115,14 +119,27 @@ def run(
                     tail += memoryview(buffer)[:size]
                     records += tail.count(_RECORD, start)
                     del tail[:-_TAIL_BYTES]
-            _, status, usage = os.wait4(child.pid, 0)
-        wall_seconds = time.perf_counter() - started
-        stderr.seek(0)
-        log = stderr.read().decode()
+            usage = _wait(child, started, stderr, exit_code)
+    return replace(usage, records=records, tail=bytes(tail))
+
+
+def pipe(source: Sequence[str | Path], sink: Sequence[str | Path]) -> list[Usage]:
+    """Run one command into another, and return what each cost."""
+    with tempfile.TemporaryFile() as stderr:
+        started = time.perf_counter()
+        with subprocess.Popen(source, stdout=subprocess.PIPE, stderr=stderr) as child:
+            second = run(sink, stdin=child.stdout)
+            return [_wait(child, started, stderr, 0), second]
+
+
+def _wait(child: subprocess.Popen, started: float, stderr: IO[bytes], exit_code: int) -> Usage:
+    _, status, usage = os.wait4(child.pid, 0)
+    wall_seconds = time.perf_counter() - started
     if os.waitstatus_to_exitcode(status) != exit_code:
-        sys.exit(f"{command} failed:\n{log[-4000:]}\n{tail[-2000:].decode(errors='replace')}")
+        stderr.seek(0)
+        sys.exit(f"{child.args} failed:\n{stderr.read().decode()[-4000:]}")
     peak = usage.ru_maxrss * _MAXRSS_BYTES / 1e6
-    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak, records, bytes(tail))
+    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak)
 
 
 def run_tap(  # noqa: PLR0913

@@ -1,7 +1,7 @@
 """Generates and serves one share, in its own process so that its cost is not measured.
 
 It prints the share's profile, and serves until its standard input closes. Each line there names a
-change to make, or asks for the `downloads` so far.
+change to make, or asks for the `downloads` so far, or for the table's `totals`.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.changes import CHANGES
-from benchmarks.dataset import COLUMNS, tiny_files, write_table
+from benchmarks.dataset import COLUMNS, tiny_files, totals, write_table
 from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS
 from tap_atlassian_datalake.demo.loopback import Reply, Request
 from tap_atlassian_datalake.demo.server import SharingServer
@@ -85,6 +85,8 @@ def main() -> None:
         for command in map(str.strip, sys.stdin):
             if command == "downloads":
                 reply, server.downloads = [len(server.downloads), sum(server.downloads)], []
+            elif command == "totals":
+                reply = totals([file.content for file in snapshot.files])
             else:
                 old, snapshot = {file.id for file in snapshot.files}, _changed(snapshot, command)
                 reply = sum(size_of(file.content) for file in snapshot.files if file.id not in old)
