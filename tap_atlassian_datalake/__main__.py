@@ -15,8 +15,12 @@ def main() -> None:
             os.environ.pop(name, None)
     # Arrow's allocator would hand memory back after a batch, and fault it in again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")
+    # The libraries' objects last as long as the process, so the collector need never visit them.
+    gc.disable()
     from tap_atlassian_datalake.tap import TapAtlassianDatalake
 
+    gc.freeze()
+    gc.enable()
     try:
         TapAtlassianDatalake.cli()
     finally:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from tap_atlassian_datalake.errors import CredentialsError, SettingsError, keep_secret
-from tap_atlassian_datalake.parsing import parse_saved_object, parse_timestamp, saved_text
+from tap_atlassian_datalake.parsing import parse_saved_object, parse_timestamp, unpadded
 from tap_atlassian_datalake.settings import Settings
 
 if TYPE_CHECKING:
@@ -108,8 +108,7 @@ def _build(given: Mapping[str, Any]) -> Profile:
     from delta_sharing.protocol import DeltaSharingProfile
 
     fields = {
-        name: saved_text(value) if isinstance(value, str) else value
-        for name, value in given.items()
+        name: unpadded(value) if isinstance(value, str) else value for name, value in given.items()
     }
     version = fields.get("shareCredentialsVersion")
     if version not in (1, 2, "1", "2"):

@@ -12,7 +12,6 @@ import posixpath
 import re
 import sys
 import uuid
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -20,16 +19,19 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
+import fsspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from singer_sdk.helpers._batch import DEFAULT_BATCH_SIZE, StorageTarget
 from singer_sdk.metrics import Counter
+from zlib_ng.zlib_ng import crc32
 
 from tap_atlassian_datalake.delta.arrays import Convert, convert_leaves
 from tap_atlassian_datalake.delta.batch_sizes import coalesced
 from tap_atlassian_datalake.delta.schema import Struct, holds_map
 from tap_atlassian_datalake.errors import OutputError, keep_secret
+from tap_atlassian_datalake.permissions import file_mode, make_folder
 from tap_atlassian_datalake.singer import encoder
 from tap_atlassian_datalake.singer.backlog import Backlog
 from tap_atlassian_datalake.singer.output import Output, line
@@ -155,7 +157,7 @@ class BatchSink:
         suffix = ".gz" if (settings.format, settings.compression) == ("jsonl", "gzip") else ""
         name = f"{stem}.{settings.format}{suffix}"
         write_file = _write_parquet if settings.format == "parquet" else _write_jsonl
-        with settings.storage.open(name, "wb") as file:
+        with _new_file(settings.storage, name) as file:
             write_file(file, self._buffer, settings.compression)
         return _manifest_url(settings.storage, name)
 
@@ -171,10 +173,10 @@ class BatchSink:
         name = f"{stem}-crc32-{measured.crc32:08x}.arrow"
         url = _manifest_url(self._settings.storage, name)
         backlog.wait_for_room(measured.size, lambda: self._output.stop.requested)
-        with self._settings.storage.open(name, "wb") as file:
+        with _new_file(self._settings.storage, name) as file:
             _write_arrow(file, batches)
-        if url.startswith("file://"):
-            backlog.add(Path(url.removeprefix("file://")), measured.size)
+        if path := _local_path(url):
+            backlog.add(path, measured.size)
         return url
 
     @contextmanager
@@ -201,7 +203,7 @@ class _SizeAndChecksum(io.BytesIO):
 
     def write(self, data: Any, /) -> int:
         self.size += len(data)
-        self.crc32 = zlib.crc32(data, self.crc32)
+        self.crc32 = crc32(data, self.crc32)
         return len(data)
 
 
@@ -221,6 +223,28 @@ def _manifest_url(storage: StorageTarget, name: str) -> str:
     # The SDK escapes a plain folder's name, as in `my%20files`, but its targets do not unescape.
     is_escaped = url.startswith("file:") and not storage.root.startswith("file:")
     return unquote(url) if is_escaped else url
+
+
+def _local_path(url: str) -> Path | None:
+    return Path(fsspec.url_to_fs(url)[1]) if url.startswith("file:") else None
+
+
+@contextmanager
+def _new_file(storage: StorageTarget, name: str) -> Iterator[IO[bytes]]:
+    """Open a batch file. The SDK would let every user of the machine read a local one."""
+    if not (path := _local_path(_manifest_url(storage, name))):
+        with storage.open(name, "wb") as file:
+            yield file
+        return
+    make_folder(path.parent)
+    path.touch(0o600)
+    try:
+        path.chmod(file_mode(path.parent))
+        with path.open("wb") as file:
+            yield file
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def _write_jsonl(file: IO[bytes], batches: list[pa.RecordBatch], compression: str | None) -> None:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
+from zlib_ng.zlib_ng import crc32
 
 from tap_atlassian_datalake.targets.errors import LoadError
 
@@ -37,8 +37,7 @@ class BatchFile:
                     content = file.read_buffer()
             else:
                 content = pa.py_buffer(self._store.cat_file(self._path))
-            rows = self._parse(content)
-            rows.validate(full=True)
+            return self._parse(content)
         except FileNotFoundError:
             raise LoadError(
                 f"the batch file {self._path} is missing. The tap and the loader must see the same "
@@ -49,12 +48,15 @@ class BatchFile:
                 f"the batch file {self._path} is damaged or unreadable ({error}). "
                 "Check its storage, and run again: the tap sends its rows anew."
             ) from None
-        return rows
 
     def _parse(self, content: pa.Buffer) -> pa.Table:
-        if self._format == "parquet":
-            return pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
         checksum = _CHECKSUM_IN_NAME.search(self._path)
-        if checksum and zlib.crc32(content) != int(checksum[1], 16):
+        if checksum and crc32(content) != int(checksum[1], 16):
             raise pa.ArrowInvalid("its content does not match the checksum in its name")
-        return pa.ipc.open_file(content).read_all()
+        if self._format == "parquet":
+            rows = pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
+        else:
+            rows = pa.ipc.open_file(content).read_all()
+        # The checksum shows that the values are those that the tap has already checked.
+        rows.validate(full=not checksum)
+        return rows

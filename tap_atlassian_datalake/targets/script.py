@@ -7,6 +7,14 @@ import sys
 from importlib.util import find_spec
 
 
+class _WithoutPandas:
+    """Hides pandas, which pyarrow and DuckDB would spend a third of the start-up importing."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def run(target: str, *, extra: str, needs: str) -> None:
     """Run a loader. Its script is installed even where its extra is not.
 
@@ -22,8 +30,10 @@ def run(target: str, *, extra: str, needs: str) -> None:
         )
     # Arrow's allocator would hand memory back after a batch, and fault it in again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")
-    try:
-        pkgutil.resolve_name(target).cli()
-    finally:
-        # Collecting the imported libraries' objects would only delay the exit.
-        gc.freeze()
+    sys.meta_path.insert(0, _WithoutPandas())
+    # The libraries' objects last as long as the process, so the collector need never visit them.
+    gc.disable()
+    loader = pkgutil.resolve_name(target)
+    gc.freeze()
+    gc.enable()
+    loader.cli()

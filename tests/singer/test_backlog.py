@@ -5,10 +5,10 @@ import sys
 import time
 
 import pytest
-from tap_atlassian_datalake.targets.postgres.files import BatchFile
 
 from tap_atlassian_datalake.singer import backlog
 from tap_atlassian_datalake.singer.backlog import Backlog
+from tap_atlassian_datalake.targets.files import BatchFile
 from tap_atlassian_datalake.targets.folders import BatchFolder
 from tests.singer.runs import sync, things
 from tests.singer.test_batch_files import batching, five_files

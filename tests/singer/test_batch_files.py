@@ -382,3 +382,21 @@ def test_root_may_start_at_the_home_folder(share, tmp_path, monkeypatch):
 
 def test_empty_root_is_refused(share):
     assert "`batch_config.storage.root`" in refusal(sync(share, **batching("")))
+
+
+@pytest.mark.parametrize("file_format", ["arrow", "parquet", "jsonl"])
+@pytest.mark.parametrize(
+    ("folder_mode", "modes"), [(0o755, (0o700, 0o600)), (0o2775, (0o2770, 0o660))]
+)
+def test_files_are_private_unless_their_folder_is_shared(
+    share, tmp_path, file_format, folder_mode, modes
+):
+    things(share)
+    tmp_path.chmod(folder_mode)
+    root = tmp_path / "batches"
+
+    sync(
+        share, batch_config={"encoding": {"format": file_format}, "storage": {"root": str(root)}}
+    ).ok()
+
+    assert tuple(path.stat().st_mode & 0o7777 for path in (root, *root.iterdir())) == modes

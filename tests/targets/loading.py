@@ -70,7 +70,9 @@ class DuckDBCopy(_Loader):
             return connection.execute(f"USE {self.path.stem}.atlassian; {statement}").fetchall()
 
     def rows(self, table="things", columns=("id", "name")):
-        return self.query(f"SELECT {', '.join(columns)} FROM {table} ORDER BY ALL")
+        selected = sql.SQL(", ").join(map(sql.Identifier, columns))
+        query = sql.SQL("SELECT {} FROM {} ORDER BY ALL").format(selected, sql.Identifier(table))
+        return self.query(query.as_string())
 
 
 class Copy(_Loader):

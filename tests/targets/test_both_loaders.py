@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from tests.targets.loading import Copy, DuckDBCopy, batch, record, schema, state
+from tests.targets.loading import ODD_NAMES, Copy, DuckDBCopy, batch, record, schema, state
 
 GONE = "2025-01-31T09:00:00+00:00"
 DELETED_AT = {"_sdc_deleted_at": {"type": ["string", "null"], "format": "date-time"}}
@@ -78,6 +78,20 @@ def test_rows_keep_their_order_across_a_change_of_schema(copy, send):
         (2, "b", None),
         (3, "c", "x"),
     ]
+
+
+def test_table_gains_columns_of_any_name(copy, tmp_path):
+    names = [*ODD_NAMES, "done_%", "%(x)s", ":x", "a?", "$1"]
+    values = {name: name for name in names}
+    copy.load(schema(stream='50% "done"')).ok()
+
+    copy.load(
+        schema(stream='50% "done"', **dict.fromkeys(names, "string")),
+        batch(tmp_path / "1", '50% "done"', id=[1], **{name: [name] for name in names}),
+        record('50% "done"', id=2, **values),
+    ).ok()
+
+    assert copy.rows('50% "done"', names) == [tuple(names)] * 2
 
 
 @pytest.mark.parametrize("validate_records", [True, False])

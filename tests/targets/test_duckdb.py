@@ -76,8 +76,6 @@ def test_verify_and_check_copy_read_the_file(share, copy, tmp_path):
     settings = {
         **batching(tmp_path),
         "target_load_method": "upsert",
-        "emit_activate_version_messages": False,
-        "ledger_path": str(tmp_path / "ledger"),
         "check_copy": True,
         "copy_url": f"duckdb:///{copy.path}",
     }
@@ -100,7 +98,7 @@ def test_verify_and_check_copy_read_the_file(share, copy, tmp_path):
 
 def test_it_takes_turns_with_target_duckdb_on_one_file(share, duckdb_copy, tmp_path):
     table = add_every_type(share)
-    settings = {"target_load_method": "upsert", "emit_activate_version_messages": False}
+    settings = {"target_load_method": "upsert"}
     copy = DuckDBCopy(Path(duckdb_copy.path))
     duckdb_copy.load(sync(share, **settings).ok())
 
@@ -119,13 +117,13 @@ def test_it_takes_turns_with_target_duckdb_on_one_file(share, duckdb_copy, tmp_p
 def test_activation_removes_or_marks_older_versions(copy, hard_delete, left):
     copy.settings["hard_delete"] = hard_delete
     activate = {"type": "ACTIVATE_VERSION", "stream": "things"}
-    columns = ("id", "_sdc_deleted_at IS NOT NULL")
+    marks = "SELECT id, _sdc_deleted_at IS NOT NULL FROM things ORDER BY id"
 
     copy.load(schema(), record(id=1), record(id=2), activate | {"version": 1}).ok()
-    assert copy.rows(columns=columns) == [(1, False), (2, False)]
+    assert copy.query(marks) == [(1, False), (2, False)]
 
     copy.load(schema(), record(id=2) | {"version": 5}, activate | {"version": 5}).ok()
-    assert copy.rows(columns=columns) == [*left, (2, False)]
+    assert copy.query(marks) == [*left, (2, False)]
 
 
 def test_times_are_stored_in_utc(copy, tmp_path):
@@ -138,7 +136,7 @@ def test_times_are_stored_in_utc(copy, tmp_path):
         batch(tmp_path / "1", id=[2], at_time=in_tokyo),
     ).ok()
 
-    assert copy.rows(columns=["at_time::VARCHAR"]) == [("1970-01-01 00:00:00",)] * 2
+    assert copy.query("SELECT at_time::VARCHAR FROM things") == [("1970-01-01 00:00:00",)] * 2
 
 
 @pytest.mark.parametrize(

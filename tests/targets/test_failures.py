@@ -1,18 +1,21 @@
 """A load that fails says why, and its STATE never passes rows that were not committed."""
 
+import dataclasses
 import json
 import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
+from tap_atlassian_datalake.targets.postgres import writer
 from tap_atlassian_datalake.targets.postgres.target import TargetPostgresArrow
 from tests.e2e.machine import free_ports
-from tests.targets.loading import Copy, batch, schema, state
+from tests.targets.loading import Copy, batch, record, schema, state
 
 LOADER = Path(sys.executable).with_name("target-postgres-arrow")
 BLOCKED = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -106,6 +109,62 @@ def test_load_cut_in_mid_file_commits_none_of_it(
     assert copy.rows() == [(1, "a")]
     copy.load(schema(), second).ok()
     assert copy.rows() == [(1, "a"), (2, "b"), (3, "c")]
+
+
+def test_load_cut_between_its_connections_is_mended_by_the_next(postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_LEAST_BYTES_TO_SPLIT", 0)
+    copy, rows = Copy(postgres, "copy"), {"id": [1, 2, 3, 4], "name": list("abcd")}
+    copy.load(schema()).ok()
+
+    def cut_the_waiting_connection():
+        while not postgres.query(f"SELECT pg_terminate_backend(pid) {BLOCKED}"):
+            time.sleep(0.05)
+
+    with postgres.connect() as other, other.transaction(force_rollback=True):
+        other.execute("INSERT INTO copy.things (id) VALUES (4)")
+        threading.Thread(target=cut_the_waiting_connection, daemon=True).start()
+        run = copy.load(schema(), batch(tmp_path / "1", **rows), state(1))
+
+    assert (run.exit_code, run.stdout) == (1, "")
+    assert copy.rows() == [(1, "a"), (2, "b")]
+    copy.load(schema(), batch(tmp_path / "2", **rows)).ok()
+    assert copy.rows() == list(zip(*rows.values(), strict=True))
+
+
+@pytest.mark.parametrize("name", ["x" * 72, "名" * 22])
+def test_name_that_is_too_long_is_named(postgres, caplog, name):
+    run = Copy(postgres, "copy").load(schema(**{name: "string"}))
+
+    assert run.exit_code == 1
+    assert f"things: `{name}` is longer than the 63 bytes" in caplog.messages[-1]
+
+
+@pytest.mark.parametrize("as_batch", [True, False])
+@pytest.mark.parametrize(("encoding", "exit_code"), [("SQL_ASCII", 0), ("LATIN1", 1)])
+def test_database_in_another_encoding_loads_or_is_named(
+    postgres, tmp_path, caplog, encoding, exit_code, as_batch
+):
+    database = dataclasses.replace(postgres, name=f"{postgres.name}_2")
+    postgres.query(f"CREATE DATABASE {database.name} ENCODING '{encoding}' TEMPLATE template0")
+    row = batch(tmp_path / "1", id=[1], name=["名"]) if as_batch else record(id=1, name="名")
+
+    run = Copy(database, "copy").load(schema(), row)
+
+    assert run.exit_code == exit_code
+    if exit_code:
+        assert "Create it with `ENCODING 'UTF8'`" in caplog.messages[-1]
+    else:
+        stored = database.query("SELECT name::bytea FROM copy.things")
+        assert stored == [{"name": "名".encode()}]
+
+
+@pytest.mark.parametrize("query", ["", "?sslmode=prefer", "?sslmode=disable"])
+def test_ssl_enable_beside_a_url_sends_no_row_in_clear(postgres, caplog, query):
+    url = f"postgresql://postgres@127.0.0.1:{postgres.port}/{postgres.name}{query}"
+    copy = Copy(postgres, "copy", sqlalchemy_url=url, ssl_enable=True, ssl_mode="require")
+
+    assert copy.load(schema()).exit_code == 1
+    assert "server does not support SSL" in caplog.messages[-1]
 
 
 def as_role(postgres, *grants):

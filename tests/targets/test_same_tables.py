@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from s3fs import S3FileSystem
 
-from tap_atlassian_datalake.targets.postgres import binary_copy
+from tap_atlassian_datalake.targets.postgres import binary_copy, writer
 from tests.delta.cases import every_type
 from tests.delta.serving import serve
 from tests.e2e.s3 import BUCKET
@@ -44,8 +44,9 @@ def test_stock_target_stores_the_same_values_without_validation(share, postgres)
 
 
 def test_every_type_at_every_depth_is_stored_alike(share, postgres, tmp_path, caplog, monkeypatch):
-    # So that a file is encoded in slices, as a large one is.
+    # So that a file is split and encoded in slices, as a large one is.
     monkeypatch.setattr(binary_copy, "_BLOCK_BYTES", 8000)
+    monkeypatch.setattr(writer, "_LEAST_BYTES_TO_SPLIT", 0)
     serve(share, every_type()[0])
     stock = Copy.stock(postgres)
     stock.load(sync(share).ok().stdout).ok()
@@ -91,8 +92,11 @@ def test_edits_deletes_and_a_new_column_are_stored_alike(
     copy = Copy(postgres, "copy", hard_delete=hard_delete)
 
     def load_both():
-        stock.load(sync(share, state=stock.state).ok().stdout).ok()
-        copy.load(sync(share, state=copy.state, **batching(tmp_path, size=4)).ok().stdout).ok()
+        # The stock target removes tombstones only on activation.
+        activation = {"emit_activate_version_messages": True, "ledger_path": str(tmp_path / "a")}
+        stock.load(sync(share, state=stock.state, **activation).ok().stdout).ok()
+        settings = batching(tmp_path, size=4) | activation | {"ledger_path": str(tmp_path / "b")}
+        copy.load(sync(share, state=copy.state, **settings).ok().stdout).ok()
 
     load_both()
     assert_same(copy, stock)

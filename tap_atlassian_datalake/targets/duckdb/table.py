@@ -84,9 +84,9 @@ class Table:
             f"SELECT coalesce(max({_SEQUENCE}), 0) FROM {self._table}"
         ).fetchall()
         columns[_SEQUENCE] = pa.arange(last + 1, last + 1 + len(rows))
-        self._connection.register("_sdc_rows", pa.table(columns))
+        # DuckDB finds this variable by its name. `register` would hold the rows until the commit.
+        _sdc_rows = pa.table(columns)
         self._connection.execute(f"INSERT INTO {self._table} ({self._columns}) FROM _sdc_rows")
-        self._connection.unregister("_sdc_rows")
         self._has_new_rows = True
 
     def finish(self) -> None:

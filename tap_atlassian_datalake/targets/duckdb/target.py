@@ -20,6 +20,8 @@ _OPTIONS = {
     "autoinstall_known_extensions": "false",
     # Every DuckDB since 1.0 opens a new file, including the one that target-duckdb needs.
     "storage_compatibility_version": "v1.0.0",
+    # One thread keeps up with the tap. More take more CPU, and each needs memory of its own.
+    "threads": "1",
 }
 
 

@@ -45,14 +45,32 @@ _ARRAY_ELEMENTS = {
 def copy_data(rows: pa.Table, encoders: Sequence[Encoder]) -> Iterator[bytes | memoryview]:
     """Yield the whole input of one COPY, in blocks."""
     yield _HEADER
-    field_count = struct.pack(">h", len(encoders))
     block_rows = max(_BLOCK_BYTES * rows.num_rows // max(rows.nbytes, 1), 1)
     for batch in rows.to_batches(block_rows):
         if batch.num_rows:
             columns = [encode(column) for encode, column in zip(encoders, batch, strict=True)]
-            parts = [part for column in columns for part in (_lengths(column), column)]
-            yield memoryview(_data(_concatenated(field_count, *parts)))
+            yield memoryview(_data(_concatenated(*_row_parts(columns))))
     yield _TRAILER
+
+
+def _row_parts(columns: Sequence[pa.Array]) -> Iterator[pa.Array]:
+    """Yield the parts of each row: its number of fields, and then each one's length and bytes.
+
+    Each part is costly to join, so neighbours that have one size in every row become one part.
+    """
+    rows = len(columns[0])
+    neighbours: list[NDArray[np.generic]] = [np.full(rows, len(columns), ">i2")]
+    for column in columns:
+        lengths = _lengths(column)
+        neighbours.append(lengths)
+        if lengths.min() < lengths.max():
+            yield _packed(np.rec.fromarrays(neighbours))
+            yield column
+            neighbours = []
+        elif lengths[0] > 0:
+            neighbours.append(np.frombuffer(_data(column), f"V{lengths[0]}"))
+    if neighbours:
+        yield _packed(np.rec.fromarrays(neighbours))
 
 
 def encoder_for(kind: pa.DataType, sql_type: str) -> Encoder | None:  # noqa: C901, PLR0911
@@ -73,7 +91,7 @@ def encoder_for(kind: pa.DataType, sql_type: str) -> Encoder | None:  # noqa: C9
         case "numeric" if (
             is_text or is_integer or pa.types.is_decimal(kind) or pa.types.is_float64(kind)
         ):
-            return _numeric
+            return partial(_each_distinct, _numeric)
         case "date" if pa.types.is_date32(kind):
             return _date
         case "timestamp without time zone" if pa.types.is_timestamp(kind):
@@ -103,6 +121,12 @@ def _date(values: pa.Array) -> pa.Array:
 def _timestamp(values: pa.Array) -> pa.Array:
     moments = values.cast(pa.timestamp("us", values.type.tz), safe=False).view(pa.int64())
     return _big_endian(_numbers(moments) - _EPOCH_MICROSECONDS, ">i8", nulls_of=values)
+
+
+def _each_distinct(encode: Encoder, values: pa.Array) -> pa.Array:
+    """Run a slow encoder only once for each value."""
+    distinct = values.dictionary_encode(null_encoding="encode")
+    return encode(distinct.dictionary).take(distinct.indices)
 
 
 def _numeric(values: pa.Array) -> pa.Array:
@@ -155,7 +179,7 @@ def _array(oid: int, element: pa.DataType, encode: Encoder, lists: pa.Array) -> 
         lists = _parsed(lists, pa.list_(element))
     sizes = _numbers(pc.list_value_length(lists))
     elements = encode(lists.flatten())
-    fields = _concatenated(_lengths(elements), elements)
+    fields = _concatenated(_packed(_lengths(elements)), elements)
     offsets = pa.array(np.append(0, sizes.cumsum()), pa.int32())
     bodies = pc.binary_join(pa.ListArray.from_arrays(offsets, fields), b"")
     # Dimensions, flags, the elements' type, their number and the first index.
@@ -174,9 +198,9 @@ def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
     return table["value"].combine_chunks()
 
 
-def _lengths(fields: pa.Array) -> pa.Array:
+def _lengths(fields: pa.Array) -> NDArray[np.int32]:
     """Return the four bytes that precede each field: its length, or -1 for NULL."""
-    return _big_endian(pc.binary_length(fields).fill_null(-1).to_numpy(), ">i4")
+    return np.asarray(pc.binary_length(fields).fill_null(-1), ">i4")
 
 
 def _numbers(values: pa.Array) -> NDArray[np.int64]:
@@ -188,8 +212,11 @@ def _numbers(values: pa.Array) -> NDArray[np.int64]:
 def _big_endian(
     numbers: NDArray[np.integer], dtype: str, nulls_of: pa.Array | None = None
 ) -> pa.Array:
-    """Pack each row of `numbers` into one binary value, which is null where `nulls_of` is."""
-    data = numbers.astype(dtype, order="C")
+    return _packed(numbers.astype(dtype, order="C"), nulls_of)
+
+
+def _packed(data: NDArray[np.generic], nulls_of: pa.Array | None = None) -> pa.Array:
+    """Pack each row of `data` into one binary value, which is null where `nulls_of` is."""
     offsets = np.arange(len(data) + 1, dtype=np.int32) * np.int32(data[:1].nbytes)
     validity = nulls_of.is_valid().buffers()[1] if nulls_of and nulls_of.null_count else None
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data)]
@@ -201,7 +228,8 @@ def _concatenated(*parts: pa.Array | bytes) -> pa.Array:
     return pc.binary_join_element_wise(*parts, b"", null_handling="replace")
 
 
-def _data(joined: pa.Array) -> pa.Buffer:
-    """Return all of a binary array's values as one buffer. The array must not be a slice."""
-    _, offsets, data = joined.buffers()
-    return data[: np.frombuffer(offsets, np.int32)[len(joined)]]
+def _data(values: pa.Array) -> pa.Buffer:
+    """Return all of a binary array's values as one buffer."""
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[values.offset :]
+    return data[offsets[0] : offsets[len(values)]]
