@@ -59,16 +59,6 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def saved_text(content: str | bytes) -> str:
-    """Decode text that an editor or a shell saved as UTF-8, -16 or -32, and strip its padding."""
-    if isinstance(content, bytes):
-        try:
-            content = content.decode(json.detect_encoding(content))
-        except UnicodeError:
-            raise ValueError("it is not UTF-8 or UTF-16 text") from None
-    return content.strip(_PADDING)
-
-
 def unpadded(text: str) -> str:
     """Strip the white space and the invisible characters that come along with pasted text."""
     return text.strip(_PADDING)

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from tap_atlassian_datalake.demo.envelope import TOMBSTONE
 from tests.support import logs
 from tests.support.process import run_tap_inline
 
@@ -18,11 +19,15 @@ def serve(share, data, columns=None, *, column_mapping=None, **file_options):
 
 
 def content(records):
-    return [{k: v for k, v in each.items() if not k.startswith("_sdc_")} for each in records]
+    """The records without the columns that the tap adds."""
+    return [
+        {k: v for k, v in each.items() if not k.startswith(("_sdc_", TOMBSTONE))}
+        for each in records
+    ]
 
 
 def sent(share, **options):
-    """The records of a run that succeeds, without `_sdc_` fields."""
+    """The records of a run that succeeds, as `content` gives them."""
     return content(run_tap_inline(share.config(), **options).ok().records())
 
 

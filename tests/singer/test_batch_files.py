@@ -9,6 +9,7 @@ import pytest
 from singer_sdk import Sink
 from singer_sdk.helpers._batch import BaseBatchFileEncoding
 
+from tap_atlassian_datalake.delta import batch_sizes
 from tap_atlassian_datalake.singer import batch_files
 from tests.delta.cases import every_type
 from tests.delta.serving import content, serve
@@ -168,6 +169,7 @@ def test_files_are_filled_to_the_batch_size_and_counted(share, tmp_path, form):
 
 def test_file_ends_early_when_its_rows_are_large(share, tmp_path, monkeypatch):
     monkeypatch.setattr(batch_files, "MAX_FILE_BYTES", 1)
+    monkeypatch.setattr(batch_sizes, "MAX_BATCH_ROWS", 2)
     five_files(share)
 
     assert list(map(len, files_of(sync(share, **batching(tmp_path)).ok()))) == [2] * 5
@@ -177,13 +179,14 @@ def test_file_ends_early_when_its_rows_are_large(share, tmp_path, monkeypatch):
 @pytest.mark.parametrize("hard_delete", [True, False])
 def test_edits_and_deletes_reach_the_target(share, tmp_path, form, hard_delete):
     table, target = five_files(share), Target(hard_delete=hard_delete)
-    first = load(share, target, **batching(tmp_path, form))
+    settings = {"emit_activate_version_messages": True, **batching(tmp_path, form)}
+    first = load(share, target, **settings)
     share.clock.advance(hours=1)
     table.put(1, name="edited")
     table.delete(2, by="vector")
 
-    second = load(share, target, **batching(tmp_path, form))
-    quiet = load(share, target, **batching(tmp_path, form))
+    second = load(share, target, **settings)
+    quiet = load(share, target, **settings)
 
     (version,) = {m["version"] for run in (first, second) for m in run.of_type("ACTIVATE_VERSION")}
     versions = {number(each): each["_sdc_table_version"] for each in rows_of(second)}
@@ -224,7 +227,8 @@ def test_run_cut_after_any_message_is_completed_by_the_next(share, tmp_path, siz
 def test_failed_read_announces_its_rows_and_resumes_at_the_next_file(share, tmp_path, form):
     table, target = five_files(share), Target(hard_delete=True)
     settings = {"max_retries": 0, **batching(tmp_path, form)}
-    fault = share.always(faults.status(500), on=faults.download_of(table.files[3]))
+    # The first download is that of the file's keys.
+    fault = share.inject(faults.status(500), faults.download_of(table.files[3]), times=None, skip=1)
     failed = sync(share, **settings)
     target.load(failed)
     fault.cancel()
@@ -245,7 +249,7 @@ def test_stopped_run_announces_its_open_file_and_is_resumed(share, tmp_path):
         Target(hard_delete=True),
         batching(tmp_path, size=3),
     )
-    share.inject(faults.hang(), on=faults.download_of(table.files[2]))
+    share.inject(faults.hang(), on=faults.download_of(table.files[2]), skip=1)
     with start_tap(share.config(**settings)) as tap:
         tap.read_until("BATCH")
         stopped = tap.finish(signal.SIGTERM)
