@@ -31,6 +31,25 @@ REPORT_FLAGS = {
 }
 
 
+_HELP = """Keep an exact copy of an Atlassian Data Lake share, in any Singer target.
+
+The tap writes Singer messages to standard output. After a run that exits 0, the target's live rows
+are the share's live rows. --about lists the settings.
+"""
+# click leaves a paragraph unwrapped if it begins with a backspace.
+_EXAMPLES = """\b
+With your credentials, and a target that prints its last state:
+  echo '{"profile_path": "credentials.share"}' > config.json
+  tap-atlassian-datalake --config config.json | target-jsonl > state.json
+  tap-atlassian-datalake --config config.json --state state.json | target-jsonl > next.json
+
+\b
+With the built-in synthetic sample:
+  echo '{"demo": true}' > demo.json
+  tap-atlassian-datalake --config demo.json --describe
+"""
+
+
 class _PrintableRecord(logging.LogRecord):
     """A log record whose control characters are escaped.
 
@@ -61,6 +80,7 @@ def with_flags(command: click.Command) -> click.Command:
             option.type, option.metavar = click.STRING, "FILENAME"
         if option.name == "test":
             option.type = click.Choice(["all", "schema", "disabled"])
+    command.help, command.epilog = _HELP, _EXAMPLES
     # click's error would quote extra arguments, which may be pieces of a profile that the shell
     # split up. `refuse_arguments` refuses them instead.
     command.context_settings["allow_extra_args"] = True

@@ -1,15 +1,20 @@
 """The package's layers, so that a row moves through them in one direction."""
 
 import ast
+import importlib
 import inspect
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 import singer_sdk
+from target_postgres.sinks import PostgresSink
+from target_postgres.target import TargetPostgres
 
 import tap_atlassian_datalake
+from tap_atlassian_datalake.sync import ledger
 
 PACKAGE = "tap_atlassian_datalake"
 ROOT = Path(tap_atlassian_datalake.__file__).parent
@@ -20,13 +25,14 @@ LAYERS = [
     "delta",
     "sync",
     "singer",
-    "copy",
     "reports",
+    "copy",
     "commands",
     "analytics",
     "top",
 ]
 APART = {"demo", "targets"}
+SDK_PACKAGES = ("singer_sdk", "target_postgres")
 WIRE = (
     *("delta_sharing", "requests", "urllib3", "urllib.request", "http.client", "http.server"),
     *("httpx", "aiohttp", "socket"),
@@ -73,10 +79,11 @@ def names_used_by(tree):
             yield from (each.name for each in node.body if isinstance(each, ast.FunctionDef))
 
 
+@cache
 def private_members(*classes):
     bases = {base for each in classes for base in each.__mro__}
     trees = [
-        ast.parse(inspect.getsource(b)) for b in bases if b.__module__.startswith("singer_sdk")
+        ast.parse(inspect.getsource(b)) for b in bases if b.__module__.startswith(SDK_PACKAGES)
     ]
     return {name for tree in trees for name in names_used_by(tree) if is_private(name)}
 
@@ -124,17 +131,21 @@ def importers_of(module):
     return {m for m in MODULES if any(f"{name}.".startswith(prefix) for name in imports_of(m))}
 
 
-def test_the_ledger_is_seen_only_as_a_tracker():
-    outside = {m for m in importers_of("sync.ledger") if not m.startswith("sync/ledger/")}
-    imported = {name for name in imports_of("sync/prepare.py") if ".ledger" in name}
+def test_the_ledger_is_seen_only_through_its_interface():
+    outside = (m for m in MODULES if not m.startswith("sync/ledger/"))
+    prefix = f"{PACKAGE}.sync.ledger."
+    imported = {
+        n.removeprefix(prefix) for m in outside for n in imports_of(m) if n.startswith(prefix)
+    }
 
-    assert outside == {"sync/prepare.py"}
-    assert imported == {f"{PACKAGE}.sync.ledger.LedgerTracker"}
+    assert imported == set(ledger.__all__)
 
 
-def test_reads_are_planned_in_one_place():
-    # `scan.py` plans the reports' scans of a whole table, which use no state.
-    assert importers_of("sync.plan.plan_read") == {"sync/prepare.py", "sync/scan.py"}
+def test_reads_are_planned_in_one_place_and_begun_in_one():
+    begins = {m for m, tree in MODULES.items() if "ledger.begin(" in ast.unparse(tree)}
+
+    assert importers_of("sync.plan.plan_read") == {"sync/prepare.py"}
+    assert begins == {"begin.py"}
 
 
 def test_rows_are_hashed_in_one_place():
@@ -145,31 +156,67 @@ def test_rows_are_hashed_in_one_place():
 
 def test_planning_imports_nothing_that_does_io():
     allowed = ("sync.bookmark", "sync.reasons", "sync.columns", "sync.spec", "sharing.protocol")
-    allowed += ("sync.plan", "parsing", "settings")
+    allowed += ("sync.plan", "errors", "parsing", "settings")
     for module in ("sync/plan.py", "sync/advance.py", "sync/reasons.py"):
         ours = [name.partition(".")[2] for name in imports_of(module) if name.startswith(PACKAGE)]
         assert [name for name in ours if not name.startswith(allowed)] == []
 
 
-def test_no_private_member_of_the_sdk_is_used():
-    private = private_members(singer_sdk.Tap, singer_sdk.Stream, singer_sdk.mapper.CustomStreamMap)
-    users = set()
-    for module, tree in MODULES.items():
-        imported = [name.split(".") for name in imports_of(module)]
-        # A class that does not extend the SDK's may give its own members any name.
-        for node in ast.walk(tree):
-            is_foreign = isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
-            is_subclass = isinstance(node, ast.ClassDef) and any(
-                ["singer_sdk", ast.unparse(base).partition("[")[0]] == [path[0], path[-1]]
-                for base in node.bases
-                for path in imported
-            )
-            if (is_foreign and node.attr in private) or (
-                is_subclass and private.intersection(names_used_by(node))
-            ):
-                users.add(module)
+def private_sdk_names(module):
+    """The SDK's private modules that a module imports, and private members that it uses."""
+    classes = (singer_sdk.Tap, singer_sdk.Stream, singer_sdk.Target, singer_sdk.Sink)
+    private = private_members(
+        *classes, singer_sdk.mapper.CustomStreamMap, PostgresSink, TargetPostgres
+    )
+    paths = [name.split(".") for name in imports_of(module)]
+    names = {
+        ".".join(path[1:-1])
+        for path in paths
+        if path[0] in SDK_PACKAGES and any(map(is_private, path))
+    }
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+            names |= private & {node.attr}
+        # A class that extends none of the SDK's may give its own members any name.
+        elif isinstance(node, ast.ClassDef) and extends_the_sdk(module, node):
+            names |= private.intersection(names_used_by(node))
+    return names
 
-    assert not users
+
+def extends_the_sdk(module, node):
+    name = f"{PACKAGE}.{module.removesuffix('.py').replace('/', '.')}"
+    ancestors = getattr(importlib.import_module(name), node.name, object).__mro__
+    return any(base.__module__.startswith(SDK_PACKAGES) for base in ancestors)
+
+
+def test_these_are_the_only_private_parts_of_the_sdk_in_use():
+    """The SDK has no public form of them. Check each when its version changes."""
+    users = (m for m in MODULES if group_of(m) in {"singer", "targets", "top"})
+    used = {module: sorted(names) for module in users if (names := private_sdk_names(module))}
+    others = (m for m in MODULES if group_of(m) not in {"singer", "targets", "top"})
+
+    assert used == {
+        "singer/batch_files.py": ["helpers._batch"],
+        "singer/maps/checks.py": ["helpers._flattening"],
+        "targets/target.py": [
+            "_handle_max_record_age",
+            "_handle_termination",
+            "_process_batch_message",
+            "_process_record_message",
+            "_process_schema_message",
+            "_sinks_active",
+            "_sinks_to_clear",
+            "_write_state_message",
+        ],
+        "targets/postgres/sink.py": ["_parse_timestamps_in_record"],
+        "targets/duckdb/target.py": [
+            "_parse_timestamps_in_record",
+            "_process_activate_version_message",
+            "_process_schema_message",
+            "_sinks_active",
+        ],
+    }
+    assert not [m for m in others if any(n.startswith(SDK_PACKAGES) for n in imports_of(m))]
 
 
 @pytest.mark.slow

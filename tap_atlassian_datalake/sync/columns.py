@@ -37,13 +37,15 @@ def columns_to_erase(
 ) -> tuple[tuple[str, str], ...]:
     """Give the alias and name of each column that is no longer sent, and may still have values."""
     has_values = {*saved.erasing, *((old.alias, old.name) for old in saved.columns if old.sent)}
-    aliases = {column.alias for column in columns if column.sent}
+    # Most databases ignore case, so a null under another spelling would erase a live column.
+    in_use = {(column.alias, column.name.lower()) for column in columns if column.sent}
+    aliases = {alias for alias, _ in in_use}
+    # The tap goes on sending the tombstone flag by itself.
+    in_use |= {(alias, TOMBSTONE_FLAG) for alias in aliases}
     return tuple(
         (alias, name)
-        for alias, name, _, sent in columns
-        # The tap goes on sending the tombstone flag by itself.
-        if not sent and alias in aliases and name.lower() != TOMBSTONE_FLAG
-        if (alias, name) in has_values
+        for alias, name, _, _ in columns
+        if alias in aliases and (alias, name) in has_values and (alias, name.lower()) not in in_use
     )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cached_property
 
+from tap_atlassian_datalake.errors import TableError
 from tap_atlassian_datalake.parsing import EARLIEST, EPOCH, shifted
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.sharing.protocol import predicate_hint, short_digest
@@ -124,6 +125,12 @@ def plan_read(  # noqa: PLR0913
 
 def plan_after_move(plan: Plan, reached: Bookmark, spec: StreamSpec, now: datetime) -> Plan:
     """Go on from the bookmark that a read has reached, in a newer snapshot of the table."""
+    if (
+        spec.files is not None
+        and plan.remembers_every_file
+        and reached.delivered.files - spec.files
+    ):
+        raise TableError(f"{Reason.FILE_LEFT.value} during the read, and it has no key. Run again.")
     scope = replace(plan.scope, table_id=spec.head.id)
     history = replace(reached.history, delta_version=spec.head.version, file_list=spec.file_list)
     start, plan = replace(reached, scope=scope, history=history), replace(plan, mode=Mode.RESUMED)
@@ -250,8 +257,8 @@ class _Planner:
         # the ledger and that version, or sends every row under a new ledger and a new version.
         keeps_ledger = self._ledger_still_applies()
         # Until a whole read has put the older rows in the ledger, it cannot tell which to send.
-        is_unsure = self._change_of_scope and not saved.history.whole_read_at
-        keeps_older_rows = keeps_ledger and not (self._need_to_resend or self.damage or is_unsure)
+        is_unsure = (self._change_of_scope or self.damage) and not saved.history.whole_read_at
+        keeps_older_rows = keeps_ledger and not (self._need_to_resend or is_unsure)
         history = saved.history
         return Bookmark(
             Cursor(value=value),

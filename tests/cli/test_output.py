@@ -99,3 +99,9 @@ def test_downloads_never_lead_the_output_by_more_than_the_budget(share, monkeypa
     leads = [count - written for written, count in enumerate(downloads_at_each_file)]
     assert len(leads) == 12
     assert max(leads) <= 3
+
+
+def test_help_says_what_the_tap_is_and_shows_two_examples():
+    text = run_tap_inline(None, "--help").ok().stdout
+    for words in ("exact copy of an Atlassian", '{"profile_path": ', '{"demo": true}'):
+        assert words in text

@@ -440,6 +440,12 @@ class TestAStreamWithNoKey:
         job.sync(full_refresh=True)
         assert job.held() == [1, 2, 3]
 
+    def test_a_file_that_is_rewritten_during_the_read_is_not_added_again(self, job, table, share):
+        job.sync()
+        table.add_file([row(4)])
+        share.before(faults.data_file, table.compact)
+        assert (job.run().exit_code, job.held()) == (1, [1, 2, 3])
+
     def test_an_activation_replaces_the_rows(self, job, table):
         job.settings["emit_activate_version_messages"] = job.target.honours_activation = True
         job.sync()
