@@ -1,3 +1,4 @@
+import os
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -33,11 +34,9 @@ def test_defaults():
         full_resync=None,
         resend=None,
         workspace_ids=(),
-        emit_activate_version_messages=True,
-        activation_is_chosen=False,
-        tombstone_activation="current",
+        emit_activate_version_messages=None,
         on_type_change="fail",
-        ledger_path=None,
+        ledger_path=f"{os.environ['XDG_STATE_HOME']}/tap-atlassian-datalake/demo-ledger",
         ledger_ignores=(
             "dbsql_merge_at",
             "envelope_fields_tracing_source",

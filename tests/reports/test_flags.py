@@ -78,7 +78,7 @@ def test_failing_table_stays_in_its_row(share, two_tables, flag):
         ({"state": {"bookmarks": 7}}, "bookmarks"),
         ({"catalog": b"{"}, "--catalog"),
         ({"shares": ["typo"]}, "typo"),
-        ({"stream_maps": {n: {"__alias__": "one"} for n in ("first", "second")}}, "alias"),
+        ({"stream_maps": {"first": {"__alias__": 1}}}, "stream"),
     ],
 )
 def test_json_is_one_object_when_nothing_can_start(share, two_tables, flag, inputs, cause):
@@ -96,7 +96,7 @@ def test_fault_in_the_tap_is_reported_without_its_signed_link(share, two_tables,
         link = "https://storage.invalid/file?" + "sig=" + "abcdef"
         raise RuntimeError(link)
 
-    monkeypatch.setattr("tap_atlassian_datalake.commands.plan.prepare", explode)
+    monkeypatch.setattr("tap_atlassian_datalake.commands.plan.list_snapshot", explode)
 
     run = tap(share, "--plan", "--json")
 

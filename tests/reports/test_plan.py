@@ -28,7 +28,7 @@ def test_first_plan_is_whole_and_counts_every_file(share):
         "bytes_seen": 0,
         "bytes": sum(len(file.content) for file in files),
         "max_rows": 3,
-        "ledger_rows": None,
+        "ledger_rows": 0,
     }
 
 
@@ -42,10 +42,10 @@ def test_plan_counts_what_the_next_run_downloads(share):
     planned = plan(share, state=state, lookback_minutes=60)
     run = tap(share, state=state, lookback_minutes=60).ok()
 
-    assert picked(planned, "mode", "files", "files_skipped") == ("incremental", 1, 1)
+    assert picked(planned, "mode", "files", "files_skipped") == ("incremental", 1, 2)
     assert planned["lower_bound"] == (NOW - timedelta(hours=1)).isoformat()
     assert planned["bytes"] == len(new.content)
-    assert [faults.file_id(r) for r in share.requests_to(faults.data_file)] == [new.id]
+    assert {faults.file_id(r) for r in share.requests_to(faults.data_file)} == {new.id}
     assert planned["max_rows"] == len(run.records()) == 2
 
 
@@ -61,7 +61,7 @@ def test_interrupted_read_is_planned_as_resumed(share):
     table = share.add_table()
     table.add_file([row(1)])
     last = table.add_file([row(2)])
-    share.always(faults.status(500), on=faults.download_of(last))
+    share.inject(faults.status(500), faults.download_of(last), skip=1)
     state = tap(share, max_retries=0).state
 
     planned = plan(share, state=state)
@@ -76,7 +76,7 @@ def test_whole_read_gives_its_reason(share):
 
     run = tap(share, "--plan", state=state).ok()
 
-    assert table_row(run, "things")[:4] == ["things", "whole", "-", "1"]
+    assert table_row(run, "things")[:4] == ["things", "whole", "-", "0"]
     assert "max_sync_gap_days" in run.stdout
     assert "--state" not in run.stdout
 

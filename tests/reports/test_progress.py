@@ -79,8 +79,9 @@ def gate(share):
     table, gate = share.add_table(), faults.Gate()
     table.add_file([row(1), row(2)])
     second = faults.download_of(table.add_file([row(3), row(4)]))
-    share.inject(gate, on=second)
-    share.inject(faults.status(503), on=second)
+    # The first download is of its keys.
+    share.inject(gate, on=second, skip=1)
+    share.inject(faults.status(503), on=second, skip=1)
     return gate
 
 

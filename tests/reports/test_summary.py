@@ -38,21 +38,23 @@ def test_summary_gives_files_rows_deletes_bookmark_and_freshness(share):
     share.clock.advance(minutes=25)
 
     assert summary(tap(share, state=state).ok()) == {
-        "things": "incremental read; 1 file read, 1 skipped; 2 rows sent, 1 delete; "
+        "things": "incremental read; 1 file read, 1 skipped (1 seen before); "
+        "1 row and 1 delete sent; "
         "bookmark 2025-03-10T13:00:00Z, 25 min old."
     }
 
 
 def test_failed_table_is_in_the_summary_and_its_cause_on_one_line(share, three_tables):
-    share.always(faults.status(500), on=faults.download_of(three_tables[1].files[1]))
+    share.inject(faults.status(500), faults.download_of(three_tables[1].files[1]), skip=1)
 
     run = tap(share, max_retries=0)
 
     assert run.exit_code == 1
     assert summary(run)["second"] == (
-        "ended in the error above; 1 file read, 0 skipped; 1 row sent, 0 deletes; no bookmark."
+        "ended in the error above; 1 file read, 0 skipped; 1 row and 0 deletes sent; no bookmark."
     )
-    assert summary(run)["third"].startswith("whole read; 2 files read")
+    assert summary(run)["third"].startswith("whole read, as there is no bookmark; 2 files read")
+    assert "Total: 2 of 3 tables synced; 5 rows and 0 deletes sent." in run.stderr
     (line,) = (line for line in run.stderr.splitlines() if "answered 500" in line)
     assert "second failed" in line
     assert run.stderr.endswith("1 of 3 tables failed: second.\n")
@@ -77,7 +79,7 @@ def test_refused_credentials_end_the_run_with_one_message(share, three_tables):
     run = tap(share)
 
     (line,) = errors(run)
-    assert (run.exit_code, summary(run)) == (1, {})
+    assert (run.exit_code, list(summary(run))) == (1, ["first", "second"])
     assert "failed at second" in line
 
 
@@ -91,7 +93,7 @@ def test_full_disk_ends_the_run_with_one_message(share, three_tables, monkeypatc
     run = tap(share, *flags)
 
     (line,) = errors(run)
-    assert (run.exit_code, summary(run)) == (1, {})
+    assert (run.exit_code, list(summary(run))) == (1, ["first", "second"])
     assert "failed at first: cannot use the temporary folder: No space left" in line
 
 
@@ -133,4 +135,4 @@ def test_record_count_is_true_on_every_path(share, tmp_path, path):
 
     assert metric(run, "record_count") == 3
     assert metric(run, "batch_count") == len(run.of_type("BATCH"))
-    assert "3 rows sent, 1 delete" in summary(run)["things"]
+    assert "2 rows and 1 delete sent" in summary(run)["things"]

@@ -68,8 +68,9 @@ def test_link_is_renewed_between_the_ranges_of_a_large_file(share, has_token, mo
 
 
 def test_one_download_may_outlive_many_links(share):
-    table = share.add_table()
-    table.add_file([row(n, name=f"{n:080000}") for n in range(100)], compression="none")
+    # With no key, the file is downloaded only once.
+    table = share.add_table(metadata_columns=False)
+    table.add_file([{"name": f"{n:080000}"} for n in range(100)], compression="none")
 
     def break_and_expire(request, respond):
         reply = respond(request)
@@ -102,7 +103,7 @@ def past_half_life(share, monkeypatch):
 def test_links_are_renewed_before_they_and_their_refresh_token_expire(share, table):
     assert_copies(share, table, max_parallel_downloads=1)
     assert renewals(share) == [True]
-    assert len(share.requests_to(faults.data_file)) == 3
+    assert len(share.requests_to(faults.data_file)) == 2 * 3
 
 
 @pytest.mark.usefixtures("past_half_life")
@@ -216,4 +217,4 @@ def test_file_that_stays_listed_and_gone_fails_the_table_until_it_is_back(share,
     line = failure(sync(share, target, max_retries=2), "things")
     assert "a listed file is gone from storage: 404" in line
     share.clear_faults()
-    assert len(assert_copies(share, table, target).records()) == 4
+    assert len(assert_copies(share, table, target).records()) == 6

@@ -81,7 +81,7 @@ def test_pages_are_followed_on_an_incremental_run_with_its_hint(share, table):
     table.delete(0)
     share.requests.clear()
     share.always(faults.paged_query(1), faults.query)
-    assert_copies(share, table, target)
+    assert_copies(share, table, target, full_resync_days=1)
     assert all("jsonPredicateHints" in each.json for each in share.requests_to(faults.query))
 
 

@@ -88,7 +88,7 @@ def test_signed_link_is_sent_untouched(share, table):
     share.always(edit_links(lambda url: url.replace(".parquet", "%2Eparquet") + extra))
     assert_copies(share, table)
     paths = [request.path for request in share.requests_to(faults.storage)]
-    assert len(paths) == 3
+    assert len(paths) == 2 * 3
     assert all("%2Eparquet?" in path and path.endswith(extra) for path in paths)
 
 

@@ -8,7 +8,6 @@ from tap_atlassian_datalake.sharing import transport
 from tests.sharing.checks import add_files, assert_copies, sync
 from tests.support import faults
 from tests.support.logs import failure
-from tests.support.tables import row
 from tests.support.target import Target
 
 PLACES = [faults.listing, faults.metadata, faults.query, faults.data_file]
@@ -22,8 +21,9 @@ PASSING_FAULTS = {
 
 
 def add_large_file(share):
-    table = share.add_table()
-    table.add_file([row(n, name=f"{n:020000}") for n in range(200)], compression="none")
+    """With no key, the file is downloaded only once."""
+    table = share.add_table(metadata_columns=False)
+    table.add_file([{"name": f"{n:020000}"} for n in range(200)], compression="none")
     return table
 
 
@@ -183,7 +183,8 @@ def test_other_tables_finish_and_keep_their_state_when_one_fails(share, place):
         "query": faults.query_of("b"),
         "storage": faults.download_of(tables["b"].files[1]),
     }[place]
-    share.always(faults.status(500), matcher)
+    # Storage serves the keys, which are read first.
+    share.inject(faults.status(500), matcher, times=None, skip=place == "storage")
     target = Target(hard_delete=True)
 
     run = sync(share, target, max_retries=0)

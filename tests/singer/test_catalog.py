@@ -127,9 +127,10 @@ def test_table_that_only_state_still_knows_is_named(share, given):
         "partial": {"streams": [{"tap_stream_id": "things"}]},
     }[given]
 
-    run = sync(share, catalog=catalog, state=state).ok()
+    run = sync(share, catalog=catalog, state=state)
 
-    assert "changed: gone. Their rows stay in the target" in logged(run, "WARNING")
+    assert "Drop gone there" in failure(run, "gone")
+    assert "1 of " in logged(run, "ERROR")
 
 
 def test_vanished_table_fails_alone_and_only_if_it_is_selected(share):

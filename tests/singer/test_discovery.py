@@ -143,7 +143,8 @@ def test_schema_has_the_tables_types_and_only_the_key_is_not_nullable(share, wit
 
     run = sync(share, catalog=catalog).ok()
 
-    assert properties(run) == {n: c[1] for n, c in cases.items()} | {"_sdc_deleted_at": moment}
+    marks = {"_sdc_deleted_at": moment, "envelope_fields_is_tombstone": nullable("boolean")}
+    assert properties(run) == {n: c[1] for n, c in cases.items()} | marks
 
 
 def test_table_that_cannot_be_described_is_listed_and_fails_only_its_own_sync(share):

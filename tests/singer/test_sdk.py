@@ -71,8 +71,9 @@ def test_sync_all_raises_a_tables_failure_and_leaves_state_to_go_on_from(share, 
 def test_sync_all_refuses_two_streams_with_one_alias(share, sync_all, capfd):
     things(share, name="left")
     things(share, name="right")
+    maps = {"*": {"__alias__": "both"}}
 
     with pytest.raises(SettingsError, match="would delete the other's rows"):
-        sync_all(settings={"stream_maps": {"*": {"__alias__": "both"}}})
+        sync_all(settings={"stream_maps": maps, "emit_activate_version_messages": True})
 
     assert not capfd.readouterr().out
