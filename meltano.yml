@@ -127,7 +127,7 @@ plugins:
     inherit_from: tap-atlassian-datalake
     load_schema: atlassian_arrow
     config:
-      # The tap's own loaders remove a deleted row as they load its tombstone.
+      # The loader removes a deleted row as it loads the tombstone.
       emit_activate_version_messages: false
       # Not the demo's DuckDB file: with no URL, --verify reads target-postgres's database.
       copy_url: ""
@@ -146,6 +146,8 @@ plugins:
     config:
       copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
       copy_schema: atlassian
+      # So that a first load also removes whatever target-duckdb left in the same tables.
+      emit_activate_version_messages: true
 
   - name: tap-atlassian-datalake-duckdb
     inherit_from: tap-atlassian-datalake
