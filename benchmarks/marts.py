@@ -1,6 +1,8 @@
 """Measures `dbt build` of the generated project on PostgreSQL, at two sizes."""
 
 import contextlib
+import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -9,7 +11,7 @@ from pathlib import Path
 from benchmarks.measures import Bench, Figures, require_rows
 from benchmarks.processes import BIN
 from tests.dbt.running import QUIET, postgres_variables
-from tests.e2e.packages import install, run
+from tests.e2e.packages import clean_environment, install, run
 from tests.e2e.postgres import Database, start_postgres
 from tests.e2e.project import declared_plugin, project_file
 
@@ -18,8 +20,8 @@ _FORMATS = {"date": "date", "date-time": "timestamp"}
 _CREATED = "timestamp '2020-01-01' + n % {issues} * interval '1792 days' / {issues}"
 _SPRINT_OF_ISSUE = "n % {issues} * 128::bigint / {issues} * 40 + n % {issues} % 40"
 # Each table's row count, and its columns as expressions of the row's number n. There are two sites
-# with 20 projects each. Every issue has an estimate and a worklog, joins a sprint, and starts and
-# finishes once.
+# with 20 projects each. Every issue has an estimate, a team, a label and a worklog, joins a sprint,
+# and starts and finishes once. One in 20 is the parent of the others.
 _TABLES = {
     "atlassian_account": ("5000", {"account_id": "n", "name": "'User ' || n"}),
     "atlassian_home_goal": (
@@ -37,10 +39,19 @@ _TABLES = {
     ),
     "jira_issue_type": ("8", {"issue_type_id": "n / 2", "name": "'Type ' || n"}),
     "jira_issue_priority": ("8", {"priority_id": "n / 2", "name": "'Priority ' || n"}),
-    "jira_issue_field_metadata": ("2", {"field_id": "'points'", "name": "'Story Points'"}),
+    "jira_issue_field_metadata": (
+        "6",
+        {"field_id": "n / 2", "name": "(array['Story Points', 'Team', 'Labels'])[n / 2 + 1]"},
+    ),
     "jira_issue_field": (
-        "{issues}",
-        {"issue_id": "n", "field_id": "'points'", "number_value": "3"},
+        "3 * {issues}",
+        {
+            "issue_id": "n % {issues}",
+            "workspace_id": "n % {issues} % 2",
+            "field_id": "n / {issues}",
+            "number_value": "(array[3])[n / {issues} + 1]",
+            "string_value": "(array[null, 'Team ' || n % 120, 'l' || n % 997])[n / {issues} + 1]",
+        },
     ),
     "jira_issue_enhanced_table": (
         "{issues}",
@@ -51,6 +62,7 @@ _TABLES = {
             "summary": "md5(n::text)",
             "issue_type_id": "n / 3 % 4",
             "status_id": "2",
+            "parent_issue_id": "nullif(n / 800 * 800 + n % 40, n)",
             "priority_id": "n / 7 % 4",
             "assignee_account_id": "n % 4999",
             "created_at": _CREATED,
@@ -94,7 +106,7 @@ def marts(bench: Bench) -> Figures:
     (folder / "tap.json").write_text('{"demo": true}')
     tap = (BIN / "tap-atlassian-datalake", "--config", folder / "tap.json")
     streams = run(*tap, "--discover", cwd=folder).ok().json["streams"]
-    run(*tap, "--dbt", "project", cwd=folder).ok()
+    run(*tap, "--dbt", project := folder / "project", cwd=folder).ok()
 
     # A folder of its own: the workspace is closed to the user that PostgreSQL runs as.
     with tempfile.TemporaryDirectory() as data, contextlib.ExitStack() as stack:
@@ -105,10 +117,18 @@ def marts(bench: Bench) -> Figures:
             for stream in streams:
                 _generate(database, stream, issues)
             started, busy = time.perf_counter(), _busy_seconds(server, database)
-            env = QUIET | postgres_variables(database)
-            built = run(dbt, "build", "--threads=1", cwd=folder / "project", env=env)
+            env = clean_environment(QUIET | postgres_variables(database))
+            # Not the tests' `run`, whose time limit a million issues would pass.
+            built = subprocess.run(
+                [dbt, "build", "--threads=1"],
+                cwd=project,
+                env=env,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
             seconds = time.perf_counter() - started
-            if built.exit_code:
+            if built.returncode:
                 sys.exit(built.stdout)
             busy = _busy_seconds(server, database) - busy
             (found,) = database.query("SELECT count(cycle_days) FROM atlassian_dbt.cycle_times")
@@ -122,12 +142,21 @@ def marts(bench: Bench) -> Figures:
             results.append(build(issues))
             yield (
                 f"`dbt build`, PostgreSQL, {issues:,} issues",
-                "{:.1f} s, of which {:.1f} s in the database".format(*results[-1]),
+                "{:.1f} s, of which {:.1f} s in the database. ".format(*results[-1])
+                + f"Slowest: {_slowest_steps(project)}",
             )
     wall, busy = (large / small for small, large in zip(*results, strict=True))
     yield (
         "`dbt build`, ten times the issues",
         f"{wall:.1f} times as long; {busy:.1f} in the database",
+    )
+
+
+def _slowest_steps(project: Path) -> str:
+    results = json.loads((project / "target/run_results.json").read_text())["results"]
+    slowest = sorted(results, key=lambda result: -result["execution_time"])[:5]
+    return ", ".join(
+        f"`{r['unique_id'].split('.')[2]}` {r['execution_time']:.1f} s" for r in slowest
     )
 
 

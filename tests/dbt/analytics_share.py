@@ -60,11 +60,29 @@ HISTORIES = {
     "SHARED-NAME": ("Review", None, [(1, 3, OPEN, REVIEW)]),
     "UNDATED-CHANGE": ("Open", None, [(1, None, OPEN, DOING)]),
     "YEAR-ONE": ("Open", None, []),
+    "NO-FIELD-ID": ("Done", 10, [(1, 8, OPEN, DOING), (2, 10, DOING, DONE)]),
+    "REOPENED-UNLOGGED": ("Open", None, [(1, 1, OPEN, DOING), (2, 3, DOING, DONE)]),
+    "STARTED-UNLOGGED": ("Doing", None, [(1, 49.9, DOING, OPEN)]),
+}
+_UPDATED_ON = {"REOPENED-UNLOGGED": 50, "STARTED-UNLOGGED": 50, "JUST-MOVED": 1}
+# Each issue's parent. The issues are those of the sprints, which have estimates.
+_PARENTS = {
+    "COMMITTED": "UNDER-WAY",
+    "REMOVED": "UNDER-WAY",
+    "SUB-TASK": "COMMITTED",
+    "ADDED": "MOVED-ON",
+    "MOVED-ON": "ADDED",
+    "DONE-BEFORE": "ADDED",
+    "BOTH-FIELDS": "BOTH-FIELDS",
+    "NEW-FIELD": "NOT-SHARED",
+    "COMMA": "NEW-FIELD",
 }
 # Each sprint's ref, state, and the days of its start and completion.
 _SPRINTS = [
     *[("1", "closed", 2, 10), ("2", "closed", 11, 20), ("3", "CLOSED", 21, 30)],
     *[("4", "active", 31, None), ("5", "future", None, None)],
+    # Two that overlap, and one that the share does not date.
+    *[("11", "closed", 10, 24), ("12", "closed", 12, 26), ("13", "closed", None, None)],
 ]
 # Each issue's day of finishing, present sprints and points, and its log: day, field, old and new.
 _SPRINT_CASES = {
@@ -85,7 +103,17 @@ _SPRINT_CASES = {
     "DONE-BEFORE": (1, ["1"], "1.0", []),
     "UNDER-WAY": (None, ["4", "5"], "2.0", []),
     "SUB-TASK": (5, ["1"], "21.0", []),
+    "BOTH-FIELDS": (20, ["11"], "5.0", []),
+    "NEW-FIELD": (20, ["11"], None, [(13, "estimate", None, "8"), (14, "points", "3", None)]),
+    "FIELDS-DIFFER": (20, ["11"], "2.0", []),
+    "COMMA": (20, ["11"], " 1,5", [(5, "points", "1", "1,5")]),
+    "NO-NUMBER": (20, ["11"], "XL", [(15, "points", "1,500", "XL")]),
+    "ADDED-WHEN-DONE": (15, ["11", "12"], "13.0", [(16, "sprint", "11", "11, 12")]),
+    "IN-TWO-SPRINTS": (18, ["11", "12"], "20.0", [(16, "sprint", "11", "11, 12")]),
+    "NO-SUCH-SPRINT": (None, ["Sprint@7f[id=11]"], None, []),
 }
+# The values of the second field of points, which Jira's team-managed projects use.
+_ESTIMATES = {"BOTH-FIELDS": "5", "NEW-FIELD": "8", "FIELDS-DIFFER": "3"}
 # Each field's name and ref, by the word that the cases above and the sample use for it.
 _FIELDS = {
     "status": ("Status", "status"),
@@ -93,6 +121,8 @@ _FIELDS = {
     "sprint": ("Sprint", "customfield_1"),
     "points": ("Story Points", "customfield_2"),
     "team": ("Team", "customfield_3"),
+    "estimate": ("Story point estimate", "customfield_5"),
+    "labels": ("Labels", "labels"),
     "custom_status": ("Status", "customfield_4"),
 }
 _TYPES = {bool: "boolean", int: "long", str: "string", datetime: "timestamp"}
@@ -100,6 +130,12 @@ _TYPES = {bool: "boolean", int: "long", str: "string", datetime: "timestamp"}
 
 def day(number):
     return None if number is None else DAY_0 + timedelta(days=number)
+
+
+def chosen_values(issue):
+    """The teams and labels of an issue of the first site."""
+    labels = ["risk, legal", "web"][: int(issue.issue_id) // 4 % 3]
+    return {"team": sorted(TEAMS.values()) if issue.story_points == 5 else [], "labels": labels}
 
 
 def serve(share):
@@ -180,7 +216,8 @@ def _sample_issue(identity, issue):
     }
     yield ISSUES, identity | content
     points = issue.story_points and f"{issue.story_points}.0"
-    yield from _values(identity, [sprint.sprint_id for sprint in issue.sprints], points)
+    sprints = [sprint.sprint_id for sprint in issue.sprints]
+    yield from _values(identity, sprints, points, chosen_values(issue)["labels"])
 
 
 def _fields(here, *, options_name_their_field):
@@ -194,8 +231,10 @@ def _fields(here, *, options_name_their_field):
         yield "jira_issue_field_option", here | option | {"field_id": field_id}
 
 
-def _values(identity, sprints, points):
+def _values(identity, sprints, points, labels=()):
     values = [("Sprint", sprint) for sprint in sprints] + [("Story Points", points)]
+    values += [("Story point estimate", _ESTIMATES.get(identity["issue_id"]))]
+    values += [("Labels", label) for label in labels]
     values += [("Team", option) for option in TEAMS if points == "5.0"]
     for name, value in values:
         if value:
@@ -226,8 +265,14 @@ def _imported_site():
     yield "jira_issue_type", here | {"issue_type_id": "1", "name": "Sub-task", "is_subtask": True}
     for key, (status, resolved_on, log) in HISTORIES.items():
         created_at = datetime(1, 1, 1, tzinfo=timezone.utc) if key == "YEAR-ONE" else DAY_0
-        yield _issue(here, key, status, resolved_on, created_at=created_at)
-        yield from (_change(here | {"issue_id": key}, "status", *change) for change in log)
+        times = {"created_at": created_at, "updated_at": day(_UPDATED_ON.get(key))}
+        yield _issue(here, key, status, resolved_on, **times)
+        for change in log:
+            table, content = _change(here | {"issue_id": key}, "status", *change)
+            has_id = (key, change[0]) != ("NO-FIELD-ID", 1)
+            yield table, content if has_id else content | {"field_id": None, "field": "status"}
+    yield _change(here | {"issue_id": "GAP"}, None, 9, 1, "of no", "field")
+    yield "jira_issue_worklog", here | {"worklog_id": "no time", "issue_id": "GAP"}
     yield _change(here | {"issue_id": "NO-LOG"}, "field/customfield_4", 1, 1, OPEN, DOING)
 
     for ref, state, start, completion in _SPRINTS:
@@ -241,8 +286,9 @@ def _imported_site():
         yield "jira_sprint", here | sprint | _with_text_time(times)
     for key, (done_on, sprints, points, log) in _SPRINT_CASES.items():
         identity = here | {"issue_id": key}
-        issue_type = "Sub-task" if key == "SUB-TASK" else None
-        yield _issue(here, key, "Done" if done_on else "Open", done_on, issue_type=issue_type)
+        issue_type = {"SUB-TASK": "Sub-task", "UNDER-WAY": "Epic"}.get(key)
+        others = {"issue_type": issue_type, "parent_issue_id": _PARENTS.get(key)}
+        yield _issue(here, key, "Done" if done_on else "Open", done_on, **others)
         yield from _values(identity, sprints, points)
         for number, (on_day, field, old, new) in enumerate(log):
             yield _change(identity, _FIELDS[field][1], number, on_day, old, new)

@@ -1,7 +1,7 @@
 """What each mart should hold, worked out from the generator's issues and goals with no SQL."""
 
-from collections import Counter
-from datetime import datetime, time, timedelta, timezone
+from collections import Counter, defaultdict
+from datetime import timedelta
 from itertools import pairwise
 
 from tap_atlassian_datalake.demo import site, work
@@ -131,12 +131,70 @@ def goal_hierarchy(_):
         }
 
 
+def issue_hierarchy(live):
+    by_id = {(issue.project.workspace_id, issue.issue_id): issue for issue in live}
+
+    def line(issue):
+        parent = by_id.get((issue.project.workspace_id, issue.parent_id))
+        return [*line(parent), issue] if parent else [issue]
+
+    lines = [line(issue) for issue in live]
+    for issue in live:
+        under = [others[-1] for others in lines if any(o is issue for o in others[:-1])]
+        done = [other for other in under if CATEGORY[other.status] == "done"]
+        points = [other.story_points for other in under if other.story_points]
+        yield {
+            **_issue(issue),
+            **_project(issue.project),
+            "summary": issue.summary,
+            "issue_type": issue.issue_type,
+            "is_epic": issue.issue_type == "Epic",
+            "status_category": CATEGORY[issue.status],
+            "parent_issue_id": issue.parent_id,
+            "root_issue_id": line(issue)[0].issue_id,
+            "depth": len(line(issue)) - 1,
+            "has_cycle": False,
+            "descendants": len(under),
+            "done_descendants": len(done),
+            "descendant_points": sum(points) if points else None,
+            "done_descendant_points": sum(o.story_points or 0 for o in done) if points else None,
+        }
+
+
+def issue_slices(live, chosen_values=lambda _: {}):
+    for issue in live:
+        identity = {"workspace_id": issue.project.workspace_id, "issue_id": issue.issue_id}
+        for by, value in _slices_of(issue, chosen_values):
+            yield identity | {"slice_by": by, "slice_value": value}
+
+
+def daily_flow(live, chosen_values=lambda _: {}):
+    """Counts the issues of each slice at the end of a day and of the day before."""
+    groups = defaultdict(list)
+    for issue in live:
+        for by, value in _slices_of(issue, chosen_values):
+            groups[issue.project, by, value].append(issue)
+    for (project, by, value), members in groups.items():
+        histories = list(map(_entries, members))
+        ends = [at.date() for at in map(_finished_at, members) if at]
+        for day in {at.date() for entries in histories for at, _ in entries}:
+            before, after = _categories(histories, day - DAY), _categories(histories, day)
+            yield {
+                **_project(project),
+                "slice_by": by,
+                "slice_value": value,
+                "day": day,
+                "created_issues": sum(entries[0][0].date() == day for entries in histories),
+                "finished_issues": ends.count(day),
+                **{f"{name}_change": after[name] - before[name] for name in CATEGORY.values()},
+                **{f"{name}_issues": after[name] for name in CATEGORY.values()},
+            }
+
+
 def daily_backlog(live):
     for project, histories, days in _calendars(live):
         for day in days:
-            midnight = datetime.combine(day + DAY, time(), timezone.utc)
-            so_far = ([status for at, status in entries if at < midnight] for entries in histories)
-            counts = Counter(CATEGORY[statuses[-1]] for statuses in so_far if statuses)
+            counts = _categories(histories, day)
             yield {
                 **_project(project),
                 "day": day,
@@ -205,9 +263,7 @@ def sprint_issues(live):
                 "is_committed": inside[0] == sprint.started_at,
                 "is_added": inside[0] > sprint.started_at,
                 "is_removed": bool(removed_at),
-                "is_completed": is_done
-                and not removed_at
-                and at_end.resolved_at >= sprint.started_at,
+                "is_completed": is_done and not removed_at and at_end.resolved_at >= inside[0],
                 "is_carried_over": is_carried_over,
                 "times_carried_over": times_carried_over,
                 "points_at_start": issue.as_of(inside[0]).story_points,
@@ -263,6 +319,17 @@ def _sprints_of(project):
         for sprint in work.recent_sprints(NOW)
         if sprint.project == project and sprint.created_at < NOW < sprint.deleted_at
     ]
+
+
+def _categories(histories, day):
+    """Count the issues in each category at the end of a day."""
+    so_far = ([status for at, status in entries if at.date() <= day] for entries in histories)
+    return Counter(CATEGORY[statuses[-1]] for statuses in so_far if statuses)
+
+
+def _slices_of(issue, chosen_values):
+    chosen = {"issue_type": [issue.issue_type], **chosen_values(issue)}
+    return [(by, value) for by, values in chosen.items() for value in values]
 
 
 def _slices(issue):

@@ -62,9 +62,8 @@ def test_each_mart_that_is_left_out_is_named_with_its_role_and_what_could_fill_i
     assert "Left out goal_hierarchy, which lacks goal.parent_goal_id." in said
     advice = re.search(r"goal.parent_goal_id: no column .*? Could be: (.*?)\. ", said)[1]
     assert advice == "parent"
-    assert (
-        f"issue.table: no selected table is named {ISSUES}. Could be: atlassian_home_goal" in said
-    )
+    assert f"issue.table: no selected table is named {ISSUES}." in said
+    assert "Could be: atlassian_home_goal" not in said
     assert (folder / "models/staging/stg_atlassian_home_goal.sql").exists()
     mart = (folder / "models/marts/goal_hierarchy.sql").read_text()
     assert mart.startswith(f"{DISABLED}-- Disabled until roles.yml fills goal.parent_goal_id.")
@@ -86,8 +85,18 @@ def test_no_bookkeeping_column_is_offered_for_a_role(write, share):
     gaps = write("--json").ok().json["left_out"]["status_history"]
 
     offered = {gap["role"]: gap["candidates"] for gap in gaps}
-    assert offered["change.created_at"] == ["when", "note"]
-    assert offered["change.issue_id"] == ["note"]
+    assert offered["change.created_at"] == ["when"]
+    assert offered["change.issue_id"] == []
+
+
+def test_only_columns_with_a_like_name_are_offered_for_a_role(write, share):
+    unlike = ("reporter_email", "description", "issue_url", "creator_id", "component_name")
+    share.add_table(ISSUES, dict.fromkeys(("issue_id", "prio", "PriorityLevel", *unlike), "string"))
+
+    gaps = write("--json", roles="issue: {project_id: issue_id, status_id: issue_id}").ok().json
+
+    offered = {gap["role"]: gap["candidates"] for gap in gaps["empty_roles"]}
+    assert offered["issue.priority_id"] == ["PriorityLevel", "prio"]
 
 
 def test_start_date_is_said_to_cut_the_history(write):
@@ -155,7 +164,7 @@ def test_role_that_a_mart_can_do_without_is_read_as_null_and_named(write):
     run = write(roles="goal: {parent_goal_id: parent, status: false, key: kee}").ok()
 
     assert "Read as null: goal.key, goal.status, account.table." in words(run.stdout)
-    assert "is named kee. Could be: key," in words(run.stdout)
+    assert "is named kee. Could be: key." in words(run.stdout)
 
 
 def test_table_with_no_site_needs_joins_on_the_site_turned_off(write, share, folder):
@@ -200,6 +209,7 @@ def test_snapshot_of_a_table_with_no_key_is_left_out(write, share):
         ("fields: {text_columns: {7: Team}}", "A column's name must begin with a letter"),
         ("fields: {text_columns: {status: Team}}", "'status', which `issues` has already"),
         ("fields: {text_columns: {a: A}, number_columns: {a: B}}", "`issues` has already"),
+        ("fields: {number_columns: {lead_days: A}}", "which `cycle_times` has already"),
         ("values: {done: [3]}", "`values.done` must be a list of text"),
         ("snapshots: jira_project", "`snapshots` must be a list of text"),
         ("join_on_workspace: never", "must be true or false"),
@@ -223,7 +233,9 @@ def test_models_follow_selection_and_stream_maps(write, share, folder):
     assert [row["models"] for row in report["streams"]] == [["stg_aims"]]
     model = (folder / "models/staging/stg_aims.sql").read_text()
     assert "goal_id" in model
-    assert not re.search("owner_id|tombstone", model)
+    assert "owner_id" not in model
+    # The tap marks deletes by the flag, even where a map drops the share's.
+    assert model.count("envelope_fields_is_tombstone") == 1
 
 
 @pytest.mark.parametrize("run_log", [False, True])

@@ -66,13 +66,23 @@ def test_table_of_another_shape_fits_by_roles_or_by_a_model(
     by_roles, by_model = code_blocks(GUIDE, "yaml")[:2]
     (sql,) = code_blocks(GUIDE, "sql")
 
+    expected = list(answers.cycle_times(lake.LIVE))
+
     for roles in (by_roles, by_model):
+        warehouse.execute("drop table if exists atlassian_dbt.cycle_times")
         write(share, project, roles)
         model.write_text(sql)
-        warehouse.build(project, "--select", "+cycle_times", "--indirect-selection", "cautious")
+        warehouse.build(project, "--select", "+daily_flow", "--indirect-selection", "cautious")
         rows = [r for r in warehouse.rows("cycle_times") if r["project_key"] == lake.PROJECT.key]
-        assert bag(rows) == bag(answers.cycle_times(lake.LIVE))
-        warehouse.execute("drop table atlassian_dbt.cycle_times")
+        assert bag(rows, expected[0]) == bag(expected)
+
+    (by_team,) = code_blocks(page("reference/marts.md"), "sql")
+    finished = [row["finished"] for row in warehouse.execute(by_team) if row["team"] == "Red"]
+    assert (
+        sum(finished)
+        == sum(row["team"] == "Blue, Red" for row in warehouse.rows("cycle_times"))
+        > 0
+    )
 
     model.write_text(sql.replace("as to_string", "as other"))
     failed = warehouse.dbt(project, "run", "--select", "my_changes", "int_field_change")

@@ -6,8 +6,18 @@ from pathlib import PurePosixPath
 
 from tap_atlassian_datalake.analytics.dbt.intermediate import intermediate_files, model_name
 from tap_atlassian_datalake.analytics.dbt.role_map import Filled, Gap, RoleMap
-from tap_atlassian_datalake.analytics.dbt.roles import ENTITIES, HISTORY_FIELDS, Entity
-from tap_atlassian_datalake.analytics.dbt.roles_file import FILE, TABLE, Fields
+from tap_atlassian_datalake.analytics.dbt.roles import (
+    ENTITIES,
+    HISTORY_FIELDS,
+    TEXT_COLUMNS,
+    Entity,
+)
+from tap_atlassian_datalake.analytics.dbt.roles_file import (
+    FILE,
+    MARTS_WITH_CHOSEN_COLUMNS,
+    TABLE,
+    Fields,
+)
 from tap_atlassian_datalake.analytics.dbt.text import (
     PACKAGE,
     jinja_literal,
@@ -17,6 +27,7 @@ from tap_atlassian_datalake.analytics.dbt.text import (
 )
 from tap_atlassian_datalake.atlassian import WORKSPACE
 
+_ISSUES = "issue.issue_id issue.project_id issue.status_id"
 _CHANGES = "change.issue_id change.field_id change.from_value change.to_value change.created_at"
 _HISTORY = f"issue.issue_id issue.status_id issue.created_at status.status_id {_CHANGES}"
 _FLOW = f"{_HISTORY} issue.project_id status.status_category"
@@ -25,12 +36,15 @@ _SPRINTS = f"{_FLOW} sprint.sprint_id sprint.start_at sprint.end_at"
 # The roles without which a mart would be wrong. Any other that it reads may be null.
 MARTS = {
     "projects": "project.project_id",
-    "issues": "issue.issue_id issue.project_id issue.status_id",
+    "issues": _ISSUES,
     "issue_fields": _FIELD_VALUES,
     "status_history": _HISTORY,
     "cycle_times": _FLOW,
     "goal_hierarchy": "goal.goal_id goal.parent_goal_id",
+    "issue_hierarchy": f"{_ISSUES} issue.parent_issue_id status.status_id status.status_category",
+    "issue_slices": _ISSUES,
     "daily_backlog": _FLOW,
+    "daily_flow": _FLOW,
     "weekly_throughput": _FLOW,
     "issues_in_progress": _FLOW,
     "field_history": f"{_FIELD_VALUES} issue.created_at {_CHANGES}",
@@ -87,7 +101,8 @@ def mart_files(left_out: Mapping[str, Collection[Gap]], role_map: RoleMap) -> di
             files[path] = f"{DISABLED}-- Disabled until {FILE} fills {lacks}.\n\n{text}"
         elif not enabled.issuperset([name] if path.startswith("models/") else _parents(text)):
             files[path] = f"{DISABLED}-- Disabled with the marts that it serves.\n\n{text}"
-    files["models/marts/issues.yml"] += _chosen_column_properties(role_map.fields)
+    for mart in MARTS_WITH_CHOSEN_COLUMNS:
+        files[f"models/marts/{mart}.yml"] += _chosen_column_properties(role_map.fields)
     files["macros/role_values.sql"] = _role_values_macro(role_map)
     return files
 
@@ -131,7 +146,7 @@ def _with_ancestors(models: Iterable[str], files: Mapping[str, str]) -> set[str]
 
 
 def _chosen_column_properties(fields: Fields) -> str:
-    """Write YAML that continues the list of columns with which issues.yml ends."""
+    """Write YAML that continues the list of columns with which a mart's properties end."""
     columns = [
         {"name": name, "description": f"The value of the field {jinja_text(field)}."}
         for name, field in {**fields.text_columns, **fields.number_columns}.items()
@@ -149,7 +164,11 @@ def _role_values_macro(role_map: RoleMap) -> str:
         # A site need not have the fields that are there by default.
         "expected_fields": [
             *(field for field in fields.history if field.lower() not in HISTORY_FIELDS),
-            *fields.text_columns.values(),
+            *(
+                field
+                for field in fields.text_columns.values()
+                if field not in TEXT_COLUMNS.values()
+            ),
             *fields.number_columns.values(),
         ],
     }

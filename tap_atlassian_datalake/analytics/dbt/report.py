@@ -20,7 +20,7 @@ from tap_atlassian_datalake.reports.report import (
 from tap_atlassian_datalake.settings import Settings
 from tap_atlassian_datalake.singer import run_stream
 from tap_atlassian_datalake.sync.job import Job, TableJob
-from tap_atlassian_datalake.sync.spec import MappedStream
+from tap_atlassian_datalake.sync.spec import MappedStream, tombstone_flag
 
 _MAX_CANDIDATES = 8
 _START_DATE_WARNING = (
@@ -31,8 +31,9 @@ _START_DATE_WARNING = (
 _SNAPSHOT_WARNING = (
     "A snapshot keeps every value that dbt has seen, including those that were since deleted, "
     "edited out or masked. This project has {snapshots}. To erase what the copy no longer has, run "
-    "`dbt run-operation erase_from_snapshots`. To keep no history, write `snapshots: []` in "
-    "{roles_file}, and run --dbt again."
+    "`dbt run-operation erase_from_snapshots`, and name each column that you have masked since: "
+    "`--args '{{columns: [email]}}'`. To keep no history, write `snapshots: []` in {roles_file}, "
+    "and run --dbt again."
 )
 _RUN_LOG = CopiedStream(run_stream.NAME, run_stream.NAME, run_stream.SCHEMA, run_stream.KEY)
 
@@ -95,7 +96,7 @@ def _copied(job: TableJob, mapped: MappedStream) -> CopiedStream:
         mapped.alias,
         mapped.schema,
         mapped.key,
-        spec.roles.tombstone_flag,
+        tombstone_flag(mapped),
         spec.head.comment,
         comments,
     )

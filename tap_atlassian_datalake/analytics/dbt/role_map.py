@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from tap_atlassian_datalake.analytics.dbt.roles import ENTITIES, Entity, Role
+from tap_atlassian_datalake.analytics.dbt.roles import ENTITIES, TEXT, Entity, Role
 from tap_atlassian_datalake.analytics.dbt.roles_file import (
     FILE,
     MODEL,
@@ -28,6 +28,8 @@ _HEADER = """\
 # A role can be an expression over its table's staging model: {sql: "lower(category)"}.
 # In place of `table`, `model: my_model` reads a dbt model of yours whose columns are the roles.
 """
+# Words that many unrelated names have.
+_PREFIXES, _SUFFIXES = {"atlassian", "jira", "issue"}, {"id", "ref", "name", "at", "table"}
 
 
 @dataclass(frozen=True)
@@ -131,14 +133,17 @@ def _from_table(path: str, role: Role, choice: Choice | None, table: Table) -> C
     chosen = _choose(path, choice, (name, *role.other_names), fitting, kind)
     if not isinstance(chosen, Gap):
         return table.columns[chosen]
-    # A time at which Atlassian stored a row looks right, and would make every mart wrong.
-    offered = [
-        column
-        for column in map(table.columns.__getitem__, chosen.candidates)
-        if not column.is_bookkeeping or (name == WORKSPACE and WORKSPACE in column.name.lower())
+    # Text can hold anything, so only its name makes a text column a candidate.
+    same_type = [
+        c for c in table.columns.values() if choice is not False and c.type == role.type != TEXT
     ]
-    offered.sort(key=lambda column: column.type != role.type)
-    return replace(chosen, candidates=tuple(column.name for column in offered))
+    # A time at which Atlassian stored a row looks right, and would make every mart wrong.
+    offered = dict.fromkeys(
+        column.name
+        for column in (*same_type, *map(table.columns.__getitem__, chosen.candidates))
+        if not column.is_bookkeeping or (name == WORKSPACE and WORKSPACE in column.name.lower())
+    )
+    return replace(chosen, candidates=tuple(offered))
 
 
 def _choose(
@@ -156,8 +161,27 @@ def _choose(
         matches = [name for name in names if re.fullmatch(f"(?i){prefix}{re.escape(word)}", name)]
         if len(matches) == 1:
             return matches[0]
-    likeliest = sorted(names, key=lambda n: -difflib.SequenceMatcher(None, wanted[0], n).ratio())
-    return Gap(path, f"no {kind} is named {wanted[0]}", tuple(likeliest))
+    return Gap(path, f"no {kind} is named {wanted[0]}", _resembling(wanted, names))
+
+
+def _resembling(wanted: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
+    """Return the names that have a word like one of a wanted name's, the most alike first."""
+    words = [word for name in wanted for word in _telling_words(name)]
+    alike = [
+        name
+        for name in names
+        if any(difflib.get_close_matches(word, words, cutoff=0.65) for word in _telling_words(name))
+    ]
+    return tuple(sorted(alike, key=lambda n: -difflib.SequenceMatcher(None, wanted[0], n).ratio()))
+
+
+def _telling_words(name: str) -> list[str]:
+    """Split a name into words, and leave out the common ones unless it has no others."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+    for common in (_SUFFIXES | _PREFIXES, _SUFFIXES):
+        if telling := [word for word in words if word not in common]:
+            return telling
+    return words
 
 
 def _left_empty(path: str) -> Gap:
@@ -172,15 +196,16 @@ def role_map_text(role_map: RoleMap, snapshots: Collection[str]) -> str:
     lines += [
         "# Set this to false if a table has no column for the site, and no two sites share an id.",
         f"join_on_workspace: {json.dumps(role_map.join_on_workspace)}\n",
-        "# The share's words for three fields, and for the categories in status.status_category.",
+        "# The share's words for three fields, for epics, and for status.status_category.",
         "values:",
         *(f"  {name}: {_flow(list(words))}" for name, words in role_map.values.items()),
         "\n# Fields, each by its id or name.",
         "fields:",
         "  # The fields that `field_history` covers.",
         f"  history: {_flow(list(role_map.fields.history))}",
-        "  # Further columns of `issues`, such as {team: Team} and {budget: customfield_10042}.",
-        "  text_columns:",
+        "  # Further columns of the issues. The dashboard can be sliced by each text column.",
+        f"  text_columns: {_flow(dict(role_map.fields.text_columns))}",
+        "  # Such as {budget: customfield_10042}.",
         "  number_columns:",
         "\n# The tables whose history dbt keeps. A snapshot keeps content that Atlassian erases.",
         f"snapshots: {_flow(list(snapshots))}\n",
@@ -202,7 +227,7 @@ def _line(key: str, found: Table | RoleSource | None) -> str:
     return f"  {key}:"
 
 
-def _flow(texts: list[str]) -> str:
+def _flow(texts: list[str] | dict[str, str]) -> str:
     style = None if all(re.fullmatch(r"[\w ]+", text) for text in texts) else '"'
     options: dict[str, Any] = {"default_flow_style": True, "width": float("inf")}
     return str(yaml.safe_dump(texts, default_style=style, **options)).strip()

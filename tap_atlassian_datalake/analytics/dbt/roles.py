@@ -148,9 +148,8 @@ ENTITIES = {
         "jira_issue_history_change_item",
         change_item_id=Role("An id that grows with each change."),
         issue_id=Role("The id of the issue."),
-        field_id=Role(
-            "The id or name of the field.", other_names=("field_ref", "field", "field_name")
-        ),
+        field_id=Role("The id of the field.", other_names=("field_ref",)),
+        field_name=Role("Or the name of the field.", TEXT, ("field",), "field_id"),
         from_value=Role("The old value: for a status, its id."),
         from_string=Role("Or the old value as text: its name.", stands_in_for="from_value"),
         to_value=Role("The new value: for a status, its id."),
@@ -216,6 +215,8 @@ VALUES = {
     "status_field": ("status",),
     "sprint_field": ("sprint",),
     "points_field": ("story points", "story point estimate", "story_points"),
+    "epic_type": ("epic",),
     **CATEGORIES,
 }
-HISTORY_FIELDS = ("assignee", "priority", "story points")
+HISTORY_FIELDS = ("assignee", "priority", "story points", "story point estimate")
+TEXT_COLUMNS = {"team": "Team", "labels": "Labels"}

@@ -7,12 +7,18 @@ from typing import Any, Literal
 
 import yaml
 
-from tap_atlassian_datalake.analytics.dbt.roles import ENTITIES, HISTORY_FIELDS, VALUES
+from tap_atlassian_datalake.analytics.dbt.roles import (
+    ENTITIES,
+    HISTORY_FIELDS,
+    TEXT_COLUMNS,
+    VALUES,
+)
 from tap_atlassian_datalake.analytics.dbt.text import template
 from tap_atlassian_datalake.errors import SettingsError, quoted
 
 FILE = "roles.yml"
 TABLE, MODEL = "table", "model"
+MARTS_WITH_CHOSEN_COLUMNS = ("issues", "cycle_times", "issues_in_progress")
 
 _COLUMN_NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
 
@@ -89,8 +95,12 @@ def _choice(entity: str, role: str, choice: Any) -> Choice:
 
 def _fields(section: Any) -> Fields:
     given = _section(section, "`fields`", ["history", "text_columns", "number_columns"])
-    (issues,) = yaml.safe_load(template("models/marts/issues.yml"))["models"]
-    taken = {column["name"] for column in issues["columns"]}
+    taken = {
+        column["name"]: mart
+        for mart in reversed(MARTS_WITH_CHOSEN_COLUMNS)
+        for column in yaml.safe_load(template(f"models/marts/{mart}.yml"))["models"][0]["columns"]
+    }
+    given.setdefault("text_columns", TEXT_COLUMNS)
     for kind in ("text_columns", "number_columns"):
         columns = given.setdefault(kind, {})
         if not (isinstance(columns, dict) and all(map(_is_text, columns.values()))):
@@ -102,8 +112,10 @@ def _fields(section: Any) -> Fields:
                     "letter, and hold only lower-case letters, digits and underscores"
                 )
             if name in taken:
-                raise _invalid(f"`fields.{kind}` has {quoted(name)}, which `issues` has already")
-            taken.add(name)
+                raise _invalid(
+                    f"`fields.{kind}` has {quoted(name)}, which `{taken[name]}` has already"
+                )
+            taken[name] = "issues"
     history = _texts(given.get("history", HISTORY_FIELDS), "fields.history")
     return Fields(history, given["text_columns"], given["number_columns"])
 

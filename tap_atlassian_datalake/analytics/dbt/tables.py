@@ -92,9 +92,6 @@ def _table(stream: CopiedStream, safe_name: str) -> Table:
         name: Column(name, names[name], _sql_type(schema), stream.column_comments.get(name))
         for name, schema in schemas.items()
     }
-    # A map may drop the flag, or put something else in its place.
-    flag = columns.get(stream.tombstone_flag or "")
-    tombstone_flag = flag.name if flag and flag.type == "boolean" else None
     has_deletes = DELETED_AT in stream.schema["properties"]
     return Table(
         stream.stream,
@@ -103,7 +100,7 @@ def _table(stream: CopiedStream, safe_name: str) -> Table:
         safe_name,
         columns,
         stream.key,
-        tombstone_flag,
+        stream.tombstone_flag,
         has_deletes,
         stream.comment,
     )

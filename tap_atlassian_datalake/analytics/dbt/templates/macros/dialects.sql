@@ -69,10 +69,10 @@
 {%- endmacro %}
 
 
-{# The UTC time that a text spells. A plain cast drops the offset in PostgreSQL and Snowflake. #}
+{# The UTC time that a text spells. Only BigQuery's plain cast heeds an offset. #}
 {% macro text_to_timestamp(text) -%}
     {%- set offset = "'.*:[0-9.]+ ?[-+][0-9:]+$'" -%}
-    {%- if target.type == 'postgres' -%}
+    {%- if target.type in ('postgres', 'duckdb') -%}
         case when {{ text }} ~ {{ offset }} then cast({{ text }} as timestamptz) at time zone 'UTC'
         else cast({{ text }} as timestamp) end
     {%- elif target.type == 'snowflake' -%}

@@ -30,9 +30,9 @@ spans as (
         done_issues.times_reopened,
         issues.issue_type,
         issues.is_subtask,
-        issues.resolution
+        issues.resolution{{ atlassian_datalake.chosen_columns('issues') }}
     from done_issues
-    inner join {{ ref('atlassian_datalake', 'step_issues') }} as issues
+    inner join {{ ref('atlassian_datalake', 'issues') }} as issues
         on issues.workspace_id = done_issues.workspace_id and issues.issue_id = done_issues.issue_id
 )
 
@@ -54,5 +54,5 @@ select
     times_reopened,
     issue_type,
     is_subtask,
-    resolution
+    resolution{{ atlassian_datalake.chosen_columns('spans') }}
 from spans

@@ -4,19 +4,16 @@
 with chosen_values as (
     select
         *,
-        coalesce(number_value, {{ atlassian_datalake.text_to_number('string_value') }}) as as_number,
-        coalesce(string_value, {{ atlassian_datalake.number_to_text('number_value') }}) as as_text
-    from {{ ref('atlassian_datalake', 'step_field_values') }}
-    where field_key = ':points' or {{ is_field(
-        chosen.text_columns.values() | list + chosen.number_columns.values() | list
-    ) }}
+        min(case when as_number is not null then points_rank end)
+            over (partition by workspace_id, issue_id) as lowest_rank
+    from {{ ref('atlassian_datalake', 'step_chosen_values') }}
 ),
 
 field_columns as (
     select
         workspace_id,
         issue_id,
-        max(case when field_key = ':points' then as_number end) as story_points
+        max(case when points_rank = lowest_rank then as_number end) as story_points
         {%- for name, field in chosen.text_columns.items() %},
         nullif({{ dbt.listagg(
             'case when %s then as_text end' % is_field([field]), "', '", 'order by as_text'

@@ -42,4 +42,4 @@ models:
   - name: is_subtask
     description: Whether the issue is a sub-task. Null if the share does not say.
   - name: story_points
-    description: The issue's estimate, from the field that `values.points_field` names.
+    description: The issue's estimate, from the first field in `values.points_field` that has one.

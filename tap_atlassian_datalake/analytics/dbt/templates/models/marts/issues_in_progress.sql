@@ -19,8 +19,8 @@ select
     issues.is_subtask,
     issues.assignee_name,
     periods.started_at,
-    periods.entered_at as status_entered_at
+    periods.entered_at as status_entered_at{{ atlassian_datalake.chosen_columns('issues') }}
 from periods
-inner join {{ ref('atlassian_datalake', 'step_issues') }} as issues
+inner join {{ ref('atlassian_datalake', 'issues') }} as issues
     on issues.workspace_id = periods.workspace_id and issues.issue_id = periods.issue_id
 where periods.left_at is null

@@ -1,36 +1,21 @@
 {%- set never = atlassian_datalake.timestamp_literal('9999-01-01 00:00:00') -%}
+{%- set moments = {'start_estimates': 'joined_at', 'end_estimates': 'judged_at'} -%}
 {%- set member = 'members.workspace_id, members.sprint_id, members.issue_id' -%}
-with sprint_lists as (
-    select
-        workspace_id,
-        issue_id,
-        -- Jira writes `12, 13`. This reads a JSON array too.
-        replace(replace(replace(value_key, '[', ''), ']', ''), '"', '') as sprint_list,
-        entered_at,
-        coalesce(left_at, {{ never }}) as left_at
-    from {{ ref('atlassian_datalake', 'step_field_periods') }}
-    where field_key = ':sprint' and value_key <> ''
-),
-
-stays as (
-    {{ atlassian_datalake.split_rows('sprint_lists', 'sprint_list') }}
+with stays as (
+    select workspace_id, issue_id, sprint_id, entered_at, coalesce(left_at, {{ never }}) as left_at
+    from {{ ref('atlassian_datalake', 'step_sprint_stays') }}
 ),
 
 -- `distinct` keeps PostgreSQL from first joining every stay to every sprint of its site.
 sprints as (
     select distinct
-        known.spelling,
-        described.workspace_id,
-        described.sprint_id,
-        described.sprint_name,
-        described.state,
-        described.started_at,
-        coalesce(described.completed_at, {{ never }}) as ends_at
-    from {{ ref('atlassian_datalake', 'step_sprints') }} as described
-    inner join {{ atlassian_datalake.lookup(
-        ref('atlassian_datalake', 'int_sprint'), 'sprint', prefer_ref=true
-    ) }} as known
-        on known.workspace_id = described.workspace_id and known.sprint_id = described.sprint_id
+        workspace_id,
+        sprint_id,
+        sprint_name,
+        state,
+        started_at,
+        coalesce(completed_at, {{ never }}) as ends_at
+    from {{ ref('atlassian_datalake', 'step_sprints') }}
 ),
 
 spans as (
@@ -46,7 +31,7 @@ spans as (
         max(stays.left_at) as left_at
     from stays
     inner join sprints
-        on sprints.workspace_id = stays.workspace_id and sprints.spelling = trim(stays.list_item)
+        on sprints.workspace_id = stays.workspace_id and sprints.sprint_id = stays.sprint_id
     where stays.entered_at < sprints.ends_at and stays.left_at > sprints.started_at
     group by 1, 2, 3, 4, 5, 6, 7
 ),
@@ -81,23 +66,24 @@ outcomes as (
     group by 1, 2, 3
 ),
 
-estimates as (
+{%- for name, moment in moments.items() %}
+
+{{ name }} as (
     select
-        {{ member }}
-        {%- for name, moment in [('points_at_start', 'joined_at'), ('points_at_end', 'judged_at')] %},
-        max(case
-            when points.entered_at <= members.{{ moment }}
-                and (points.left_at is null or points.left_at > members.{{ moment }})
-                then points.number_value
-        end) as {{ name }}
-        {%- endfor %}
+        {{ member }},
+        points.number_value,
+        row_number() over (
+            partition by {{ member }} order by points.points_rank, points.number_value desc
+        ) as place
     from members
-    left join {{ ref('atlassian_datalake', 'step_field_periods') }} as points
-        on points.workspace_id = members.workspace_id
-        and points.issue_id = members.issue_id
-        and points.field_key = ':points'
-    group by 1, 2, 3
+    inner join {{ ref('atlassian_datalake', 'step_field_periods') }} as points
+        on points.workspace_id = members.workspace_id and points.issue_id = members.issue_id
+    where points.field_key = ':points'
+        and points.number_value is not null
+        and points.entered_at <= members.{{ moment }}
+        and (points.left_at is null or points.left_at > members.{{ moment }})
 ),
+{%- endfor %}
 
 judged as (
     select
@@ -111,20 +97,22 @@ judged as (
         coalesce(
             not members.is_removed
                 and outcomes.final_category = 'done'
-                and outcomes.last_done_at >= members.started_at,
+                and outcomes.last_done_at >= members.joined_at,
             false
-        ) as is_completed,
+        ) as is_done_here,
+        outcomes.last_done_at,
         not members.is_removed
             and members.state = 'closed'
             and coalesce(outcomes.final_category, '') <> 'done' as is_carried_over,
-        estimates.points_at_start,
-        estimates.points_at_end
+        start_estimates.number_value as points_at_start,
+        end_estimates.number_value as points_at_end
     from members
-    {%- for other in ['outcomes', 'estimates'] %}
-    inner join {{ other }}
+    {%- for other in ['outcomes'] + moments | list %}
+    left join {{ other }}
         on {{ other }}.workspace_id = members.workspace_id
         and {{ other }}.sprint_id = members.sprint_id
         and {{ other }}.issue_id = members.issue_id
+        {{ 'and %s.place = 1' % other if other in moments }}
     {%- endfor %}
 )
 
@@ -142,7 +130,11 @@ select
     judged.is_committed,
     not judged.is_committed as is_added,
     judged.is_removed,
-    judged.is_completed,
+    -- Sprints may overlap. Of those that an issue was in when it became done, the last it joined counts.
+    judged.is_done_here and row_number() over (
+        partition by judged.workspace_id, judged.issue_id, judged.is_done_here, judged.last_done_at
+        order by judged.joined_at desc, judged.started_at desc, judged.sprint_id
+    ) = 1 as is_completed,
     judged.is_carried_over,
     count(case when judged.is_carried_over then 1 end) over (
         partition by judged.workspace_id, judged.issue_id

@@ -32,8 +32,8 @@ models:
     description: Whether the issue left before the sprint was completed, and did not return.
   - name: is_completed
     description: >-
-      Whether the issue became done during the sprint, and was still done and in the sprint at its
-      completion.
+      Whether the issue became done while in the sprint, and was still done and in the sprint at its
+      completion. Of sprints that overlap, only the one that the issue joined last counts.
   - name: is_carried_over
     description: Whether the issue was in the sprint and not done when the sprint was completed.
   - name: times_carried_over

@@ -1,10 +1,20 @@
 {%- set text = dbt.type_string() -%}
+{%- set now = atlassian_datalake.timestamp_literal(run_started_at) -%}
+{%- set is_resolved_later = "issues.status_category = 'done' and issues.resolved_at >= changes.created_at" -%}
 with changes as (
     select * from {{ ref('atlassian_datalake', 'step_status_changes') }}
 ),
 
 issues as (
     select * from {{ ref('atlassian_datalake', 'step_issues') }}
+),
+
+-- When the issue table was last current, as far as the share tells.
+issue_table as (
+    select coalesce(
+        (select max(updated_at) from issues where updated_at <= {{ now }}),
+        (select max(created_at) from changes where created_at <= {{ now }})
+    ) as as_of
 ),
 
 -- The change log has no entry for the status in which an issue was created.
@@ -83,17 +93,27 @@ periods as (
 
     union all
 
-    -- The issue was resolved after the log's last change, which left it open.
+    -- The log has lost the issue's last change, or does not have it yet.
     select
         issues.workspace_id, issues.issue_id, changes.change_number + 1, issues.status_id,
-        issues.status, issues.status_category, null, issues.resolved_at, true
+        issues.status, issues.status_category, null,
+        case
+            when {{ is_resolved_later }} then issues.resolved_at
+            when issues.updated_at > changes.created_at then issues.updated_at
+            else changes.created_at
+        end,
+        true
     from issues
     inner join changes
         on changes.workspace_id = issues.workspace_id and changes.issue_id = issues.issue_id
     where changes.is_last
-        and issues.status_category = 'done'
-        and changes.to_category is distinct from 'done'
-        and issues.resolved_at >= changes.created_at
+        and issues.status_category <> coalesce(changes.to_category, '')
+        and (
+            {{ is_resolved_later }}
+            or issues.updated_at > changes.created_at
+            or {{ atlassian_datalake.days_between('changes.created_at', '(select as_of from issue_table)') }} * 24
+                > {{ atlassian_datalake.lag_hours() }}
+        )
 ),
 
 {%- set in_order = 'over (partition by workspace_id, issue_id order by place)' %}

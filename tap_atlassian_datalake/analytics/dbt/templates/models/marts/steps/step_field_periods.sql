@@ -1,11 +1,12 @@
 {%- set text = dbt.type_string() -%}
 {%- set field = 'workspace_id, issue_id, field_key' -%}
+{%- set about_field = 'field_id, field_name, is_in_history, points_rank' -%}
 with recursive issues as (
     select * from {{ ref('atlassian_datalake', 'step_issues') }}
 ),
 
 fields as (
-    select *
+    select workspace_id, spelling, history_key as field_key, {{ about_field }}
     from {{ ref('atlassian_datalake', 'step_fields') }}
     where is_in_history or field_key in (':points', ':sprint')
 ),
@@ -40,6 +41,7 @@ changes as (
         fields.field_id,
         fields.field_name,
         fields.is_in_history,
+        fields.points_rank,
         logged.change_item_id,
         logged.author_account_id,
         logged.created_at,
@@ -50,7 +52,8 @@ changes as (
         cast(null as {{ text }}) as present_key
     from {{ ref('atlassian_datalake', 'int_field_change') }} as logged
     inner join fields
-        on fields.workspace_id = logged.workspace_id and fields.spelling = logged.field_id
+        on fields.workspace_id = logged.workspace_id
+        and fields.spelling = coalesce(logged.field_id, logged.field_name)
     where logged.created_at is not null
 ),
 
@@ -63,11 +66,15 @@ present_values as (
         min(field_id) as field_id,
         min(field_name) as field_name,
         {{ dbt.bool_or('is_in_history') }} as is_in_history,
-        {{ dbt.listagg('as_text', "', '", 'order by as_text') | trim }} as present_value,
+        min(points_rank) as points_rank,
+        case
+            when min(points_rank) is not null then max(as_text)
+            else {{ dbt.listagg('as_text', "', '", 'order by as_text') | trim }}
+        end as present_value,
         2 as preference
     from (
         select
-            *,
+            workspace_id, issue_id, history_key as field_key, {{ about_field }},
             coalesce(string_value, {{ atlassian_datalake.number_to_text('number_value') }}) as as_text
         from {{ ref('atlassian_datalake', 'step_field_values') }}
         where is_in_history or field_key in (':points', ':sprint')
@@ -86,7 +93,7 @@ present_values as (
 
     select
         issues.workspace_id, issues.issue_id, fields.field_key, fields.field_id, fields.field_name,
-        fields.is_in_history, {{ value }}, 1
+        fields.is_in_history, fields.points_rank, {{ value }}, 1
     from issues
     inner join fields
         on fields.workspace_id = issues.workspace_id and fields.spelling = '{{ field_id }}'
@@ -97,7 +104,8 @@ present_values as (
 
     select
         workspace_id, issue_id, ':sprint', 'sprint', null,
-        {{ atlassian_datalake.is_one_of("'sprint'", atlassian_datalake.role_values().history) }}, sprint_id, 3
+        {{ atlassian_datalake.is_one_of("'sprint'", atlassian_datalake.role_values().history) }},
+        null, sprint_id, 3
     from issues
     where sprint_id is not null
 ),
@@ -105,10 +113,14 @@ present_values as (
 -- The log has no entry for a field's first value. It is the old value of the first change, or the
 -- present value if there was no change.
 first_values as (
-    select *, row_number() over (partition by {{ field }} order by preference) as place
+    select
+        *,
+        row_number() over (partition by {{ field }} order by preference) as place,
+        count(case when points_rank is not null then first_change_at end)
+            over (partition by workspace_id, issue_id) as logged_estimates
     from (
         select
-            {{ field }}, field_id, field_name, is_in_history,
+            {{ field }}, {{ about_field }},
             from_key as value_key, from_string as value_text, created_at as first_change_at,
             0 as preference
         from ordered_changes
@@ -117,7 +129,7 @@ first_values as (
         union all
 
         select
-            {{ field }}, field_id, field_name, is_in_history,
+            {{ field }}, {{ about_field }},
             present_value, present_value, null, preference
         from present_values
     ) as candidates
@@ -125,7 +137,7 @@ first_values as (
 
 periods as (
     select
-        {{ field }}, field_id, field_name, is_in_history,
+        {{ field }}, {{ about_field }},
         1 as period_number,
         value_key,
         value_text,
@@ -134,11 +146,13 @@ periods as (
         first_change_at as changed_at
     from first_values
     where place = 1
+        -- An estimate with no field id may be the present value of a field that the log has by its id.
+        and not (points_rank is not null and field_id is null and preference > 0 and logged_estimates > 0)
 
     union all
 
     select
-        {{ field }}, field_id, field_name, is_in_history,
+        {{ field }}, {{ about_field }},
         change_number + 1, to_key, to_string, from_key, author_account_id, created_at
     from ordered_changes
 ),
@@ -166,17 +180,20 @@ named_periods as (
         on accounts.account_id = periods.value_key and periods.field_key = 'assignee'
 )
 
-{%- set in_order = 'over (partition by %s order by period_number)' % field %}
+{%- set in_order = 'over (partition by workspace_id, issue_id, named_periods.field_key order by period_number)' %}
 
 select
-    {{ field }},
-    field_id,
-    field_name,
-    is_in_history,
+    workspace_id,
+    issue_id,
+    case when points_rank is null then field_key else ':points' end as field_key,
+    {{ about_field }},
     period_number,
     value_key,
     string_value,
-    {{ atlassian_datalake.text_to_number('string_value') }} as number_value,
+    case
+        when points_rank is null then {{ atlassian_datalake.text_to_number('string_value') }}
+        else {{ atlassian_datalake.typed_number('string_value') }}
+    end as number_value,
     author_account_id,
     entered_at,
     lead(entered_at) {{ in_order }} as left_at,

@@ -5,7 +5,7 @@ with mentions as (
 
     union all
 
-    select distinct workspace_id, field_id, cast(null as {{ dbt.type_string() }})
+    select distinct workspace_id, field_id, field_name
     from {{ ref('atlassian_datalake', 'int_field_change') }}
 
     union all
@@ -51,5 +51,18 @@ select
         when {{ atlassian_datalake.is_field(chosen.points_field) }} then ':points'
         else lower(coalesce(field_name, field_id))
     end as field_key,
+    -- An issue may have several estimates. That of the field with the lowest rank counts.
+    case
+        {%- for word in chosen.points_field %}
+        when {{ atlassian_datalake.is_field([word]) }} then {{ loop.index }}
+        {%- else %}
+        when false then 0
+        {%- endfor %}
+    end as points_rank,
+    -- The sprint fields have one history between them. Each field of points has its own.
+    case
+        when {{ atlassian_datalake.is_field(chosen.sprint_field) }} then ':sprint'
+        else lower(coalesce(field_name, field_id))
+    end as history_key,
     {{ atlassian_datalake.is_field(chosen.history) }} as is_in_history
 from fields

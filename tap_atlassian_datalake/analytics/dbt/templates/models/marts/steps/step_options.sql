@@ -44,7 +44,7 @@ options_of_fields as (
 
 select
     fields.workspace_id,
-    fields.field_key,
+    fields.history_key as field_key,
     options_of_fields.spelling,
     min(options_of_fields.option_id) as option_id,
     min(options_of_fields.name) as name

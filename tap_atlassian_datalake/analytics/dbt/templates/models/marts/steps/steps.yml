@@ -14,3 +14,7 @@ models:
   description: The periods of the sprint field, the estimate and the fields in `fields.history`.
 - name: step_sprints
   description: One row for each sprint, with its state and the time of its completion.
+- name: step_chosen_values
+  description: One row for each estimate and each value of a chosen field, as text and as a number.
+- name: step_sprint_stays
+  description: One row for each sprint in each period of an issue's sprint field.
