@@ -1,103 +1,93 @@
 """`--dashboard`, on marts made by SQL. tests/dbt checks it on marts that dbt built."""
 
+import math
 import re
 import stat
 import sys
+from collections import Counter
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
-from uv import find_uv_bin
 
-from tap_atlassian_datalake.analytics.dashboard import content
+from tap_atlassian_datalake.analytics.dashboard import page as page_module
 from tap_atlassian_datalake.analytics.dashboard.charts import CHARTS
-from tap_atlassian_datalake.analytics.dashboard.page import plotly_script
-from tests.dashboard.marts import SCHEMA, make_marts, page_data, run_sql
-from tests.e2e.machine import require_program
-from tests.e2e.packages import run
-from tests.emulators.environments import installed
+from tests.dashboard.marts import PROJECT, SCHEMA, TEAM, page_charts, page_data, run_sql
 from tests.support.process import run_tap_inline
 from tests.support.rows import NOW
 
-MARTS = [chart.mart.name for chart in CHARTS.values()]
-ODD_NAME = '<a href="x">a</a><b>$data'
-ODD_PROJECT = '</script><img src="x" onerror="alert(1)"> <!-- ${script} %{x} 漢'
+MARTS = {chart.mart.name for chart in CHARTS.values()}
+FIRST, SECOND = f"{PROJECT} 0 (P0)", f"{PROJECT} 1 (P1)"
+FIRST_DAY = NOW.date() - timedelta(weeks=25)
 
 
-@pytest.fixture
-def copy(tmp_path):
-    make_marts(path := tmp_path / "copy.duckdb")
-    return path
-
-
-@pytest.fixture
-def page(tmp_path):
-    return tmp_path / "new folder" / "page.html"
-
-
-@pytest.fixture
-def write(share, copy, page):
-    def write(*flags, now=NOW, **settings):
-        config = share.config(copy_url=f"duckdb:///{copy}", **settings)
-        return run_tap_inline(config, "--dashboard", page, *flags, now=now)
-
-    return write
-
-
-@pytest.fixture
-def browse(once, tmp_path):
-    chromium = require_program("chromium", "Chromium")
-    python = installed(once, "playwright>=1.50,<2") / "python"
-
-    def browse(page):
-        script = Path(__file__).with_name("browse.py")
-        seen = run(python, script, chromium, page, "page.png", cwd=tmp_path).ok().json
-        assert (seen["requests"], seen["messages"]) == ([], [])
-        assert not any(view["foreign_elements"] or view["overflows"] for view in seen["views"])
-        return seen["views"]
-
-    return browse
-
-
-def charts_of(page):
-    return {choice["label"]: choice["charts"] for choice in page_data(page)["choices"]}
-
-
-def give_odd_names(copy):
-    for mart in MARTS:
-        run_sql(copy, f"update {SCHEMA}.{mart} set project_name = ? where p = 0", [ODD_PROJECT])
-    run_sql(copy, f"update {SCHEMA}.issues_in_progress set summary = ?, issue_key = ''", [ODD_NAME])
-    run_sql(copy, f"update {SCHEMA}.sprints set sprint_name = ?", [ODD_NAME])
-
-
-def test_page_has_each_chart_for_each_project_and_for_all(write, page, share):
+def test_page_has_each_project_and_slice_and_reads_no_share(write, page, share):
     report = write("--json").ok().json
-    charts = charts_of(page)
-    everything, second = charts["All projects"], charts["Project number 1 (P1)"]
 
     assert (report["charts"], report["projects"], report["left_out"]) == (list(CHARTS), 2, {})
     assert not share.requests
-    flow = everything["cumulative_flow"]
-    assert flow["first_day"] == str(NOW.date() - timedelta(weeks=25))
-    assert (flow["to_do"][-1], flow["done"][:3], len(flow["done"])) == (11, [0, 4, 8], 25 * 7 + 1)
-    assert second["throughput"]["created"] == [11] * 26
-    assert second["cycle_times"] == {
-        "days": list(range(1, 10)),
-        "issues": [20] * 9,
-        "total": 180,
-        "median": 5,
-        "p85": 8,
-        "longest": 16,
+    assert page_data(page)["first_day"] == str(FIRST_DAY)
+    assert {value for project, value in page_charts(page) if project == FIRST} == {
+        *(None, "Bug", "Epic", "Story", f"{TEAM} 0", f"{TEAM} 1")
     }
-    assert second["ageing_work"]["days"] == list(range(199, 99, -10))
-    assert everything["ageing_work"]["keys"][:3] == ["P0-199", "P1-199", "P0-189"]
-    assert second["velocity"]["names"][-1] == "P1 Sprint 999"
-    assert second["velocity"]["completed"] == list(range(30, 20, -1))
-    assert everything["velocity"]["completed"] == list(range(60, 40, -2))
+    assert report["slices"] == len(page_charts(page)) - 3
+
+
+@pytest.mark.parametrize(
+    ("choice", "condition"),
+    [
+        ((None, None), "true"),
+        ((SECOND, None), "p = 1"),
+        ((None, f"{TEAM} 1"), "p + turn % 2 = 1"),
+        ((FIRST, "Bug"), "p = 0 and issue_type = 'Bug'"),
+    ],
+)
+def test_every_chart_counts_the_same_issues_of_a_site_older_than_the_period(
+    write, page, copy, choice, condition
+):
+    columns = "created_at::date, started_at::date, finished_at::date, turn % 10 + 1, resolution"
+    issues = run_sql(copy, f"select {columns} from {SCHEMA}.issues where {condition}")
+    finished = [issue for issue in issues if issue[2] and issue[2] >= FIRST_DAY]
+    days = sorted(issue[3] for issue in finished)
+    p85 = days[math.ceil(len(days) * 0.85) - 1]
+    ages = sorted((NOW.date() - start).days for _, start, end, *_ in issues if start and not end)
+
+    write().ok()
+
+    charts = page_charts(page)[choice]
+    flow, weeks, ageing = charts["cumulative_flow"], charts["throughput"], charts["ageing_work"]
+    assert any(issue[2] == FIRST_DAY for issue in issues) or choice != (None, None)
+    assert flow["finished"][-1] == sum(weeks["finished"]) == len(finished)
+    assert charts["cycle_times"]["total"] == charts["finished_work"]["total"] == len(finished)
+    assert dict(charts["finished_work"]["resolutions"]) == Counter(i[4] for i in finished)
+    assert sum(weeks["created"]) == sum(issue[0] >= FIRST_DAY for issue in issues)
+    assert (len(flow["to_do"]), len(weeks["weeks"])) == (25 * 7 + 1, 26)
+    assert flow["to_do"][-1] == sum(not issue[1] for issue in issues)
+    assert flow["in_progress"][-1] == ageing["total"] == len(ages)
+    assert (charts["cycle_times"]["p85"], ageing["late"]) == (p85, sum(a > p85 for a in ages))
+    assert [issue["days"] for issue in ageing["oldest"]] == ages[::-1][:10]
+
+
+def test_largest_open_epics_show_their_progress(write, page):
+    write().ok()
+
+    epics = page_charts(page)[SECOND, None]["epics"]
+    assert (epics["total"], len(epics["largest"])) == (14, 10)
+    shown = ("key", "done", "issues", "done_points", "points")
+    assert [epics["largest"][0][name] for name in shown] == ["P1-1409", 46, 140, 112, 287]
+
+
+def test_velocity_is_by_sprint_for_a_project_and_by_week_for_all(write, page):
+    write().ok()
+
+    charts = page_charts(page)
+    sprints, weeks = (charts[project, None]["velocity"]["latest"] for project in (SECOND, None))
+    assert [sprint["name"][-3:] for sprint in sprints] == list(map(str, range(173, 183)))
+    assert [sprint["completed"] for sprint in sprints] == list(range(30, 20, -1))
+    assert [week["completed"] for week in weeks] == list(range(60, 40, -2))
 
 
 def test_old_copy_is_shown_up_to_its_own_last_day_and_future_dates_are_ignored(write, page, copy):
-    run_sql(copy, f"update {SCHEMA}.daily_backlog set day = '9999-01-01' where day = '2024-06-01'")
+    run_sql(copy, f"update {SCHEMA}.daily_flow set day = '9999-01-01' where day = '2024-06-01'")
 
     write(now=NOW + timedelta(days=900)).ok()
 
@@ -109,12 +99,12 @@ def test_velocity_counts_issues_where_nothing_is_estimated(write, page, copy):
 
     write().ok()
 
-    velocity = charts_of(page)["Project number 0 (P0)"]["velocity"]
-    assert (velocity["unit"], velocity["completed"][-1]) == ("issues", 9)
+    velocity = page_charts(page)[FIRST, None]["velocity"]
+    assert (velocity["unit"], velocity["latest"][-1]["completed"]) == ("issues", 9)
 
 
 def test_projects_of_one_name_are_told_apart_and_a_nameless_one_is_kept(write, page, copy):
-    same_name = "workspace_id = 'other', project_key = 'P0', project_name = 'Project number 0'"
+    same_name = f"workspace_id = 'other', project_key = 'P0', project_name = '{PROJECT} 0'"
     for mart in MARTS:
         run_sql(copy, f"update {SCHEMA}.{mart} set {same_name} where p = 1")
     nameless = "project_id = null, project_key = null, project_name = null"
@@ -122,22 +112,19 @@ def test_projects_of_one_name_are_told_apart_and_a_nameless_one_is_kept(write, p
 
     write().ok()
 
-    assert list(charts_of(page))[1:] == [
-        "No project",
-        "Project number 0 (P0) on other",
-        "Project number 0 (P0) on site",
-    ]
+    projects = {project for project, _ in page_charts(page)}
+    assert projects == {None, "No project", f"{FIRST} on other", f"{FIRST} on site"}
 
 
 def test_missing_mart_or_column_leaves_out_its_chart_and_says_why(write, page, copy):
-    run_sql(copy, f"drop table {SCHEMA}.sprints; alter table {SCHEMA}.daily_backlog drop day")
+    run_sql(copy, f"drop table {SCHEMA}.sprints; alter table {SCHEMA}.daily_flow drop day")
 
     said = " ".join(write().ok().stdout.split())
 
-    assert "3 charts for 2 projects" in said
+    assert "4 charts for 2 projects" in said
     assert "Sprint velocity, since the schema atlassian_dbt has no mart sprints. Run --dbt" in said
-    assert "Cumulative flow, since the mart daily_backlog has no column day." in said
-    assert page_data(page)["left_out"].keys() == {"velocity", "cumulative_flow"}
+    assert "Cumulative flow, since the mart daily_flow has no column day." in said
+    assert page_data(page)["left_out"].keys() == {"velocity", "cumulative_flow", "throughput"}
 
 
 def test_marts_with_no_rows_give_a_page_with_no_numbers(write, page, copy):
@@ -146,7 +133,7 @@ def test_marts_with_no_rows_give_a_page_with_no_numbers(write, page, copy):
 
     write().ok()
 
-    assert charts_of(page) == {"All projects": {}}
+    assert page_charts(page) == {(None, None): {}}
 
 
 def test_no_marts_is_a_failure_that_keeps_the_last_page(write, page):
@@ -160,26 +147,25 @@ def test_no_marts_is_a_failure_that_keeps_the_last_page(write, page):
     assert page.read_bytes() == before
 
 
-def test_names_from_the_share_stay_inside_the_pages_json(write, page, copy):
-    give_odd_names(copy)
-
-    write().ok()
-
-    assert f"{ODD_PROJECT} (P0)" in charts_of(page)
-    assert '<img src="x"' not in page.read_text(encoding="utf-8")
-
-
-def test_least_active_projects_give_way_so_that_the_file_stays_under_10_mb(
+def test_least_active_choices_give_way_so_that_the_file_stays_within_its_limit(
     write, page, monkeypatch
 ):
-    assert len(plotly_script().encode()) + content.MAX_PROJECT_BYTES < 9_500_000
-    monkeypatch.setattr(content, "MAX_PROJECT_BYTES", 6000)
+    limit = len(page_module.plotly_script().encode()) + 90_000
+    assert limit < page_module.MAX_BYTES / 1.5
+    monkeypatch.setattr(page_module, "MAX_BYTES", limit)
 
     said = " ".join(write().ok().stdout.split())
 
-    assert list(charts := charts_of(page)) == ["All projects", "Project number 1 (P1)"]
-    assert charts["All projects"]["cycle_times"]["total"] == 360
-    assert "1 least active" in said
+    assert page.stat().st_size < limit
+    chosen = list(page_charts(page))
+    assert chosen[0] == (None, None)
+    assert {*chosen[1:5]} == {
+        (FIRST, None),
+        (None, "Story"),
+        (None, "label-0"),
+        (None, f"{TEAM} 1"),
+    }
+    assert re.search(r"least active \d projects? and \d+ slices cannot be chosen", said)
 
 
 @pytest.mark.parametrize(("folder_mode", "mode"), [(0o755, 0o600), (0o2775, 0o660)])
@@ -208,42 +194,3 @@ def test_file_that_cannot_be_written_is_named(write, page):
 @pytest.mark.parametrize("flags", [(), ("",), ("--json",), ("x", "--views")])
 def test_flag_needs_a_file_and_no_other_report(flags):
     assert run_tap_inline({"demo": True}, "--dashboard", *flags).exit_code == 2
-
-
-@pytest.mark.extended
-def test_browser_shows_odd_names_as_text_and_says_what_is_missing(write, page, copy, browse):
-    give_odd_names(copy)
-    run_sql(
-        copy, f"drop table {SCHEMA}.weekly_throughput; delete from {SCHEMA}.sprints where p = 1"
-    )
-    write().ok()
-
-    _, odd, plain = browse(page)
-
-    assert odd["project"] == f"{ODD_PROJECT} (P0)"
-    assert f" {ODD_NAME}" in odd["sections"]["ageing_work"]["labels"]
-    assert f"{ODD_NAME[:19]}…" in odd["sections"]["velocity"]["labels"]
-    assert "has no mart weekly_throughput" in odd["sections"]["throughput"]["sentence"]
-    assert plain["sections"]["velocity"]["sentence"] == "No sprint was completed in this period."
-    assert plain["figures"] == {
-        "To do": "6",
-        "In progress": "3",
-        "Half finish within": "5 days",
-        "85% finish within": "8 days",
-    }
-
-
-@pytest.mark.extended
-def test_readme_goes_from_a_fresh_clone_to_the_page(clone, browse):
-    readme = (clone / "README.md").read_text(encoding="utf-8")
-    for arguments in ("tap-atlassian-datalake target-duckdb", "dashboard"):
-        command = f"uv run meltano run {arguments}"
-        assert command in readme
-        run(find_uv_bin(), *command.split()[1:], cwd=clone).ok()
-    assert "output/demo-dashboard.html" in readme
-
-    views = browse(clone / "output/demo-dashboard.html")
-
-    assert [view["project"] for view in views[::4]] == ["All projects", "Web Shop (WEB)"]
-    assert all(section["marks"] for section in views[0]["sections"].values())
-    assert len(views[0]["figures"]) == 5

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import yaml
 
-from tests.dashboard.marts import page_data
+from tests.dashboard.marts import page_charts
 from tests.dbt import share as lake
 from tests.dbt.running import QUIET, postgres_variables
 from tests.e2e.packages import run
@@ -120,7 +120,7 @@ def play(folder, program, copy):
         for name in ("manifest", "run_results", "sources")
     )
     reports, second = (first_report, report), _models(copy)
-    built = results["results"], sources["results"], page_data(folder / "page.html")
+    built = results["results"], sources["results"], page_charts(folder / "page.html")
     return Outcome(odd_columns, reports, first, second, manifest, *built)
 
 

@@ -57,9 +57,10 @@ def test_both_databases_give_the_same_rows(outcomes, mart):
 @pytest.mark.parametrize("mart", sorted(MARTS.keys() - {"issue_fields", "field_history"}))
 def test_mart_equals_what_the_generator_says(built, mart):
     expected = list(getattr(answers, mart)(LIVE))
+    rows = [row for row in built.second[mart] if row.get("slice_by") != "order"]
 
-    assert built.second[mart][0].keys() - {"status_id", "order", "size"} == expected[0].keys()
-    assert bag(built.second[mart], expected[0]) == bag(expected)
+    assert rows[0].keys() - {"status_id", "order", "size"} == expected[0].keys()
+    assert bag(rows, expected[0]) == bag(expected)
 
 
 def test_issue_fields_has_each_live_value_with_its_fields_name(built):
@@ -102,17 +103,27 @@ def test_chosen_fields_are_columns_of_issues(built):
 
 def test_dashboard_shows_what_the_generator_says(built):
     live = [issue for issue in LIVE if issue.project == PROJECTS[0]]
-    charts = {c["label"]: c["charts"] for c in built.dashboard["choices"]}["Web Shop (WEB)"]
+    charts = built.dashboard["Web Shop (WEB)", None]
     statuses = Counter(issue.status for issue in live)
     days = sorted(math.ceil(row["cycle_days"]) for row in answers.cycle_times(live))
     oldest = sorted(answers.issues_in_progress(live), key=lambda row: row["started_at"])
     sprints = [row for row in answers.sprints(live) if row["completed_at"]]
+    epics = (row for row in answers.issue_hierarchy(live) if row["is_epic"])
+    open_epics = [row["descendants"] for row in epics if row["status_category"] != "done"]
+    bugs = built.dashboard["Web Shop (WEB)", "Bug"]
+
+    def shown(chart, rows, column):
+        return [row[column] for row in charts[chart][rows]]
 
     assert charts["cumulative_flow"]["to_do"][-1] == statuses["To Do"]
     assert sum(charts["throughput"]["finished"]) == statuses["Done"]
     assert charts["cycle_times"]["p85"] == days[math.ceil(len(days) * 0.85) - 1]
-    assert charts["ageing_work"]["keys"] == [row["issue_key"] for row in oldest][:10]
-    assert charts["velocity"]["completed"] == [row["completed_points"] or 0 for row in sprints]
+    assert shown("ageing_work", "oldest", "key") == [row["issue_key"] for row in oldest][:10]
+    assert shown("velocity", "latest", "completed") == [row["completed_points"] for row in sprints]
+    assert shown("epics", "largest", "issues") == sorted(filter(None, open_epics), reverse=True)
+    assert bugs["cumulative_flow"]["finished"][-1] == sum(
+        (issue.issue_type, issue.status) == ("Bug", "Done") for issue in live
+    )
 
 
 def test_snapshot_takes_a_new_array_column(built):

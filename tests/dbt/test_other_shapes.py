@@ -13,7 +13,7 @@ import pytest
 
 from tap_atlassian_datalake.analytics.dbt.marts import MARTS
 from tap_atlassian_datalake.demo.envelope import METADATA_COLUMNS
-from tests.dashboard.marts import page_data
+from tests.dashboard.marts import page_charts
 from tests.dbt import analytics_share as lake
 from tests.dbt import answers, warehouses
 from tests.dbt.running import bag, cloud_dbt
@@ -26,7 +26,7 @@ from tests.support.share import FaultServer
 ROLES = """snapshots: [jira_issue_enhanced_table]
 fields:
   history: [priority, story points, team]
-  text_columns: {team: Team, region: "Region's {{ name }} \\\\"}
+  text_columns: {team: Team, labels: Labels, region: "Region's {{ name }} \\\\"}
 """
 ON_EMULATORS = pytest.mark.parametrize(
     ("built", "dialect"), [("snowflake",) * 2, ("bigquery",) * 2], indirect=["built"]
@@ -112,7 +112,8 @@ def test_shapes_fill_every_role_with_no_edit(built):
 @pytest.mark.parametrize("mart", sorted(MARTS.keys() - {"issue_fields", "projects"}))
 def test_mart_equals_what_the_generator_says(built, mart):
     here = lake.PROJECT.workspace_id
-    expected = [row for row in getattr(answers, mart)(lake.LIVE) if row["workspace_id"] == here]
+    chosen = [lake.chosen_values] if mart in {"issue_slices", "daily_flow"} else []
+    expected = [r for r in getattr(answers, mart)(lake.LIVE, *chosen) if r["workspace_id"] == here]
     rows = built.on_site(mart, here)
     if mart == "daily_backlog":  # Another site's issue moved later.
         rows = [row for row in rows if row["day"] <= max(row["day"] for row in expected)]
@@ -123,6 +124,39 @@ def test_mart_equals_what_the_generator_says(built, mart):
         expected = [row | {"sprint_id": f"sprint/{row['sprint_id']}"} for row in expected]
 
     assert bag(rows, expected[0]) == bag(expected)
+
+
+@pytest.mark.parametrize("mart", ["issues", "cycle_times", "issues_in_progress"])
+def test_chosen_fields_are_columns_of_the_marts_about_issues(built, mart):
+    issues = {issue.key: lake.chosen_values(issue) for issue in lake.LIVE}
+    rows = built.on_site(mart, lake.PROJECT.workspace_id)
+
+    assert any(row["labels"] for row in rows)
+    for column in ("team", "labels"):
+        for row in rows:
+            assert row[column] == (", ".join(issues[row["issue_key"]][column]) or None)
+
+
+def test_hierarchy_adds_up_every_depth_and_gives_no_counts_in_a_cycle(built):
+    columns = ("root_issue_id", "depth", "descendants", "done_descendants")
+    points = ("descendant_points", "done_descendant_points")
+    rows = built.imported("issue_hierarchy", "issue_key", "has_cycle", *columns, *points)
+    places = {key: tuple(place) for key, has_cycle, *place in rows if not has_cycle}
+
+    assert places["UNDER-WAY"] == ("UNDER-WAY", 0, 3, 2, 32, 24)
+    assert places["COMMITTED"] == ("UNDER-WAY", 1, 1, 1, 21, 21)
+    assert places["SUB-TASK"] == ("UNDER-WAY", 2, 0, 0, None, None)
+    assert places["NEW-FIELD"] == ("NEW-FIELD", 0, 1, 1, 1.5, 1.5)
+    assert [row for row in rows if row[1]] == [
+        (key, True, *[None] * 6) for key in ("ADDED", "BOTH-FIELDS", "DONE-BEFORE", "MOVED-ON")
+    ]
+
+
+def test_estimate_is_that_of_the_first_field_that_has_a_number(built):
+    points = dict(built.imported("issues", "issue_key", "story_points"))
+    keys = ("BOTH-FIELDS", "NEW-FIELD", "FIELDS-DIFFER", "COMMA", "NO-NUMBER")
+
+    assert [points[key] for key in keys] == [5, 8, 2, 1.5, None]
 
 
 @pytest.mark.parametrize("workspace_id", [lake.PROJECT.workspace_id, lake.IMPORTED])
@@ -155,6 +189,7 @@ def test_imported_history_gives_the_right_times(built):
         "LOGGED-CREATION": (2, 3, 0),
         "LOGGED-TWICE": (None, 4, 0),
         "GAP": (3, 4, 0),
+        "NO-FIELD-ID": (2, 10, 0),
     }
     assert [row["lead_days"] for row in built.on_site("cycle_times", lake.PREFIXED)] == [7]
 
@@ -172,6 +207,9 @@ def test_imported_history_gives_the_right_times(built):
         ("LOGGED-TWICE", "Open Done"),
         ("JUST-MOVED", "Open Doing"),
         ("UNDATED-CHANGE", "Open"),
+        ("DISAGREES", "Open Doing Open?"),
+        ("REOPENED-UNLOGGED", "Open Doing Done Open?"),
+        ("STARTED-UNLOGGED", "Doing Open Doing?"),
     ],
 )
 def test_history_has_these_periods_and_marks_the_inferred_ones(built, key, statuses):
@@ -224,6 +262,15 @@ def test_each_way_through_a_sprint(built):
         ("DONE-BEFORE", "S1"): ("committed", 1, 1, 0),
         ("UNDER-WAY", "S4"): ("committed", 2, 2, 0),
         ("SUB-TASK", "S1"): ("committed completed", 21, 21, 0),
+        ("BOTH-FIELDS", "S11"): ("committed completed", 5, 5, 0),
+        ("NEW-FIELD", "S11"): ("committed completed", 3, 8, 0),
+        ("FIELDS-DIFFER", "S11"): ("committed completed", 2, 2, 0),
+        ("COMMA", "S11"): ("committed completed", 1.5, 1.5, 0),
+        ("NO-NUMBER", "S11"): ("committed completed", None, None, 0),
+        ("ADDED-WHEN-DONE", "S11"): ("committed completed", 13, 13, 0),
+        ("ADDED-WHEN-DONE", "S12"): ("added", 13, 13, 0),
+        ("IN-TWO-SPRINTS", "S11"): ("committed", 20, 20, 0),
+        ("IN-TWO-SPRINTS", "S12"): ("added completed", 20, 20, 0),
     }
 
 
@@ -232,6 +279,9 @@ def test_sprint_totals_leave_out_sub_tasks(built):
 
     assert built.imported("sprints", *columns, "completed_points", "carried_over_issues") == [
         ("S1", "closed", "1", 5, 13, 8, 2),
+        ("S11", "closed", "1", 7, 44.5, 29.5, 0),
+        ("S12", "closed", "1", 0, 0, 20, 0),
+        ("S13", "closed", None, 0, None, None, 0),
         ("S2", "closed", "1", 2, 1, 0, 1),
         ("S3", "closed", "1", 1, 13, 13, 0),
         ("S4", "active", "1", 1, 2, 0, 0),
@@ -244,11 +294,19 @@ def test_build_warns_of_each_flaw_and_of_nothing_else(built):
         "status_id_does_not_repeat": 1,  # Done
         "every_issue_has_a_status_category": 1,  # SHARED-NAME
         "log_has_status_changes": 1,  # the site that writes w1:status
-        "log_ends_at_present_status": 2,  # LOG-ENDS-EARLY and DISAGREES, but not JUST-MOVED
+        "log_ends_at_present_status": 4,  # LOG-ENDS-EARLY, DISAGREES and the two UNLOGGED
         "status_changes_follow_each_other": 1,  # GAP
         "done_issues_have_a_lead_time": 2,  # NO-FINISH-TIME and RESOLVED-BEFORE-IMPORT
         "dates_are_plausible": 2,  # YEAR-ONE and UNDATED-CHANGE
         "chosen_fields_exist": 1,  # the region
+        "values_are_numbers": 1,  # XL
+        "past_estimates_are_numbers": 2,  # 1,500 and XL
+        "estimates_agree": 1,  # FIELDS-DIFFER
+        "logged_sprints_exist": 1,  # NO-SUCH-SPRINT
+        "sprints_have_dates": 1,  # S13
+        "changes_name_their_field": 1,  # GAP
+        "worklogs_have_a_time": 1,  # GAP
+        "parents_exist": 5,  # the four in or under a cycle, and NEW-FIELD
     }
 
 
@@ -276,7 +334,13 @@ def test_dashboard_reads_the_marts_through_the_vendors_client(
 
     run(programs / "tap-atlassian-datalake", *flags, cwd=tmp_path, env=built.env).ok()
 
-    choices = {c["label"]: c["charts"] for c in page_data(tmp_path / "page.html")["choices"]}
-    charts, finished = choices["Web Shop (WEB)"], len(list(answers.cycle_times(lake.LIVE)))
-    assert charts["cycle_times"]["total"] == charts["cumulative_flow"]["done"][-1] == finished
-    assert choices[f"Project 1 on {lake.IMPORTED}"]["velocity"]["completed"] == [8, 0, 13]
+    choices = page_charts(tmp_path / "page.html")
+    charts, finished = choices["Web Shop (WEB)", None], list(answers.cycle_times(lake.LIVE))
+    assert (
+        charts["cycle_times"]["total"] == charts["cumulative_flow"]["finished"][-1] == len(finished)
+    )
+    assert choices["Web Shop (WEB)", "risk, legal"]["finished_work"]["total"] == sum(
+        issue.status == "Done" and bool(lake.chosen_values(issue)["labels"]) for issue in lake.LIVE
+    )
+    sprints = choices[f"Project 1 on {lake.IMPORTED}", None]["velocity"]["latest"]
+    assert [sprint["completed"] for sprint in sprints] == [8, 0, 29.5, 20, 13]

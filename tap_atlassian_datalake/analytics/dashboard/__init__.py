@@ -1,5 +1,5 @@
-"""`--dashboard`: one HTML page of flow and sprint charts, from the marts that dbt built.
+"""`--dashboard`: one HTML page of flow, epic and sprint charts, from the marts that dbt built.
 
-`marts` reads each mart into a small summary, `charts` turns a summary into one chart's numbers,
-and `page` writes those into the page. The page's script draws them with Plotly.
+`marts` reads the rows that the charts need, `content` divides them by project and slice, `charts`
+turns each part into numbers, and `page` writes those into the page, whose scripts draw them.
 """

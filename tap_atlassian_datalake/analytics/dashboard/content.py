@@ -1,8 +1,7 @@
-"""Gathers what the page shows: the charts of all projects together, and of each by itself."""
+"""Gathers what the page shows: the charts of each choice of a project and a slice."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -10,23 +9,36 @@ from typing import Any
 import polars as pl
 
 from tap_atlassian_datalake.analytics.dashboard import marts
-from tap_atlassian_datalake.analytics.dashboard.charts import CHARTS, LONGEST_NAME, Numbers
-from tap_atlassian_datalake.analytics.dashboard.marts import PROJECT, Period
+from tap_atlassian_datalake.analytics.dashboard.charts import (
+    CHARTS,
+    Numbers,
+    Selection,
+    chart_numbers,
+    shortened,
+)
+from tap_atlassian_datalake.analytics.dashboard.marts import PROJECT, SLICE, Period
 from tap_atlassian_datalake.copy.database import Database
 from tap_atlassian_datalake.errors import SettingsError
 
-# With Plotly's script, which is under 5 MB, this keeps the file under 10 MB.
-MAX_PROJECT_BYTES = 4_000_000
 NEXT_STEP = "Run --dbt, which names any role that a mart lacks, and then dbt build."
 
-_Project = tuple[Any, ...]
+# More than can fit in a page. The rows of the others are never divided up.
+_MAX_CHOICES = 10_000
+_CHOICE = ("project", *SLICE)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One entry of the page's list of projects, with the numbers of each chart that has any."""
+    """A project or all, and a slice or none, with the numbers of each chart that has any.
 
-    label: str
+    Attributes:
+        project: The ids of the site and the project, which stay the same in a later page.
+    """
+
+    project: str | None
+    project_label: str | None
+    slice_by: str | None
+    slice_value: str | None
     charts: Mapping[str, Numbers]
 
 
@@ -35,42 +47,42 @@ class Content:
     """All that the page shows.
 
     Attributes:
-        choices: All projects together, and then each project.
+        choices: All issues, and then the other choices, the most active first.
         left_out: For each chart that cannot be drawn, the reason.
-        projects_left_out: How many projects count only towards the first choice, for lack of room.
+        projects_left_out: How many projects cannot be chosen, for lack of room.
+        slices_left_out: The same for slices, of all projects or of one.
     """
 
     period: Period
     choices: list[Choice]
     left_out: Mapping[str, str]
     projects_left_out: int
+    slices_left_out: int
 
 
-def read_content(database: Database, today: date) -> Content:
-    """Read the marts in the database's schema. It is an error if none of them is there."""
+def read_content(database: Database, today: date, room: int) -> Content:
+    """Read the marts in the database's schema, and keep the choices that fit in `room` bytes."""
     reasons = {name: chart.mart.why_unreadable(database) for name, chart in CHARTS.items()}
     left_out = {name: reason for name, reason in reasons.items() if reason}
-    charts = {name: chart for name, chart in CHARTS.items() if name not in left_out}
-    if not charts:
+    readable = {chart.mart.name: chart.mart for name, chart in CHARTS.items() if not reasons[name]}
+    if not readable:
         raise SettingsError(
             f"the schema {database.schema} of {database.address} has none of the marts that the "
             f"page shows. Check `copy_url` and `copy_schema`. {NEXT_STEP}"
         )
-    readable = [chart.mart for chart in charts.values()]
-    period = Period.ending(_last_day(database, readable, today))
-    summaries = {name: chart.mart.summary(database, period) for name, chart in charts.items()}
+    period = Period.ending(_last_day(database, list(readable.values()), today))
+    rows = marts.read_rows(database, list(readable.values()), period)
+    rows = {mart: _with_all_projects(found) for mart, found in rows.items()}
+    ranked = _most_active_first(rows)
 
-    by_project = _by_project(summaries)
-    labels, projects, size = _labels(list(by_project)), [], 0
-    for project in sorted(by_project, key=lambda p: (-_activity(by_project[p]), labels[p])):
-        choice = _choice(labels[project], by_project[project])
-        size += len(to_json(vars(choice)).encode())
-        if size > MAX_PROJECT_BYTES:
+    choices = []
+    for choice in _choices(ranked.head(_MAX_CHOICES), rows, period):
+        room -= len(to_json(vars(choice)).encode()) + 1
+        if room < 0:
             break
-        projects.append(choice)
-    projects.sort(key=lambda choice: choice.label.casefold())
-    choices = [_choice("All projects", summaries), *projects]
-    return Content(period, choices, left_out, len(by_project) - len(projects))
+        choices.append(choice)
+    sliced = ranked["slice_by"].slice(len(choices))
+    return Content(period, choices, left_out, sliced.null_count(), sliced.count())
 
 
 def to_json(value: Any) -> str:
@@ -78,47 +90,56 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _last_day(database: Database, readable: list[marts.Mart], today: date) -> date:
+def _last_day(database: Database, readable: Sequence[marts.Mart], today: date) -> date:
     """Return the last day on which an issue moved, so that an old copy still fills the charts."""
-    for mart, column in ((marts.DAILY_BACKLOG, "day"), (marts.CYCLE_TIMES, "finished_at")):
+    for mart, column in ((marts.DAILY_FLOW, "day"), (marts.CYCLE_TIMES, "finished_at")):
         if mart in readable and (day := marts.newest_day(database, mart, column, today)):
             return day
     return today
 
 
-def _by_project(summaries: Mapping[str, pl.DataFrame]) -> dict[_Project, dict[str, pl.DataFrame]]:
-    parts: dict[_Project, dict[str, pl.DataFrame]] = defaultdict(dict)
-    for chart, summary in summaries.items():
-        for project, rows in summary.partition_by(PROJECT, as_dict=True).items():
-            parts[project][chart] = rows
-    return parts
+def _with_all_projects(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return each row twice: under its project, and under a null `project`."""
+    project = pl.concat_str("workspace_id", "project_id", separator="/", ignore_nulls=True)
+    return pl.concat([rows.with_columns(project=project), rows], how="diagonal")
 
 
-def _labels(projects: list[_Project]) -> dict[_Project, str]:
+def _most_active_first(rows: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """List the choices. The projects and each field's slices take turns, and then their pairs."""
+    named = pl.concat(found.select(*_CHOICE, *PROJECT) for found in rows.values())
+    # A day with moves, a finished issue and an open one each count as activity.
+    choices = named.group_by(_CHOICE).agg(activity=pl.len())
+    everything = choices.clear(1)
+    choices = pl.concat([choices, everything]).unique(_CHOICE, keep="first")
+    filters = pl.col("project").is_not_null().cast(pl.Int8) + pl.col("slice_by").is_not_null()
+    turn = pl.int_range(pl.len()).over(filters.alias("filters"), "slice_by")
+    by_activity = choices.sort(-pl.col("activity").cast(pl.Int64), *_CHOICE)
+    ranked = by_activity.sort(filters, turn, "slice_by")
+    return ranked.join(_project_labels(named), on="project", how="left", maintain_order="left")
+
+
+def _project_labels(rows: pl.DataFrame) -> pl.DataFrame:
     """Label each project by its name and key, and by its site too if another has those."""
+    projects = rows.drop_nulls("project").group_by("project").agg(pl.col(PROJECT).max())
+    name, key = shortened(pl.col("project_name")), shortened(pl.col("project_key"))
+    by_id = "Project " + pl.col("project_id")
+    label = pl.coalesce(name + " (" + key + ")", name, key, by_id, pl.lit("No project"))
+    on_site = label + " on " + pl.col("workspace_id")
+    return projects.select(
+        "project", project_label=pl.when(label.is_unique()).then(label).otherwise(on_site)
+    )
 
-    def label(project_id: str | None, key: str | None, name: str | None) -> str:
-        if name and key:
-            return f"{name[:LONGEST_NAME]} ({key[:LONGEST_NAME]})"
-        return (name or key or (f"Project {project_id}" if project_id else "No project"))[
-            :LONGEST_NAME
-        ]
 
-    labels = {project: label(*project[1:]) for project in projects}
-    uses = Counter(labels.values())
-    return {
-        project: text if uses[text] == 1 else f"{text} on {project[0]}"
-        for project, text in labels.items()
+def _choices(
+    wanted: pl.DataFrame, rows: Mapping[str, pl.DataFrame], period: Period
+) -> Iterator[Choice]:
+    parts = {
+        mart: found.join(wanted, on=_CHOICE, how="semi", nulls_equal=True).partition_by(
+            _CHOICE, as_dict=True
+        )
+        for mart, found in rows.items()
     }
-
-
-def _activity(summaries: Mapping[str, pl.DataFrame]) -> int:
-    """Count the issues that a project created or finished in the period."""
-    if (weeks := summaries.get("throughput")) is None:
-        return 0
-    return int((weeks["created_issues"] + weeks["finished_issues"]).sum())
-
-
-def _choice(label: str, summaries: Mapping[str, pl.DataFrame]) -> Choice:
-    with_rows = {chart: summary for chart, summary in summaries.items() if summary.height}
-    return Choice(label, {chart: CHARTS[chart].numbers(rows) for chart, rows in with_rows.items()})
+    for project, slice_by, slice_value, label in wanted.select(*_CHOICE, "project_label").rows():
+        key = (project, slice_by, slice_value)
+        selection = Selection(period, {m: found[key] for m, found in parts.items() if key in found})
+        yield Choice(project, label, slice_by, slice_value, chart_numbers(selection))

@@ -1,9 +1,9 @@
-"""Reads the marts in batches, and keeps only the few rows for each project that the charts need.
+"""Reads the marts in batches, and keeps only the rows about the period and about open work.
 
 The rows are summarised here and not in SQL, so that one implementation serves every database.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -14,9 +14,13 @@ import pyarrow as pa
 from tap_atlassian_datalake.copy.database import Database
 
 WEEKS_SHOWN = 26
-OLDEST_ISSUES_SHOWN = 10
 PROJECT = ("workspace_id", "project_id", "project_key", "project_name")
+# Both are null in the rows that count every issue.
+SLICE = ("slice_by", "slice_value")
 
+_ISSUE = ("workspace_id", "issue_id")
+_FLOW_COUNTS = ("created_issues", "finished_issues")
+_FLOW_CHANGES = ("to_do_change", "in_progress_change")
 _TIME = pa.timestamp("us")
 
 
@@ -40,84 +44,112 @@ class Period:
 
 @dataclass(frozen=True)
 class Mart:
-    """A mart, the columns to read beside the project's, and how to shrink one batch of it."""
+    """A mart, the columns to read, and how to shrink one batch of it."""
 
     name: str
-    columns: dict[str, pa.DataType]
-    shrink: Callable[[pl.DataFrame, Period], pl.DataFrame]
+    columns: Mapping[str, pa.DataType]
+    shrink: Callable[[pl.DataFrame, Period], pl.DataFrame] = lambda rows, _: rows
 
     def why_unreadable(self, database: Database) -> str | None:
         """Say why the mart cannot be read, if it cannot."""
         stored = {name.lower() for name in database.columns(database.table_for(self.name))}
         if not stored:
             return f"the schema {database.schema} has no mart {self.name}"
-        if lacking := [name for name in (*PROJECT, *self.columns) if name not in stored]:
+        if lacking := [name for name in self.columns if name not in stored]:
             return f"the mart {self.name} has no column {lacking[0]}"
         return None
 
-    def summary(self, database: Database, period: Period) -> pl.DataFrame:
-        """Read the whole mart, and return what `shrink` keeps of each batch."""
-        schema = pa.schema(dict.fromkeys(PROJECT, pa.string()) | self.columns)
-        return pl.concat(
-            self.shrink(frame, period) for frame in _frames(database, self.name, schema)
-        )
+    def batches(self, database: Database, *columns: str) -> Iterator[pl.DataFrame]:
+        """Yield these columns, or all. The first batch is empty, so that there always is one."""
+        schema = pa.schema({name: self.columns[name] for name in columns or self.columns})
+        yield pl.DataFrame(schema.empty_table())
+        with closing(database.read_columns(database.table_for(self.name), schema.names)) as batches:
+            for batch in batches:
+                yield pl.DataFrame(batch.cast(schema, safe=False))
 
 
 def newest_day(database: Database, mart: Mart, column: str, today: date) -> date | None:
     """Return the latest date in a mart's column. A date after today is a mistake, and ignored."""
     days = pl.col(column).cast(pl.Date)
-    frames = _frames(database, mart.name, pa.schema({column: mart.columns[column]}))
-    newest = (frame.select(days.filter(days <= today).max()).item() for frame in frames)
+    batches = mart.batches(database, column)
+    newest = (batch.select(days.filter(days <= today).max()).item() for batch in batches)
     return max(filter(None, newest), default=None)
 
 
-def _frames(database: Database, mart: str, schema: pa.Schema) -> Iterator[pl.DataFrame]:
-    """Yield a mart's batches. The first is empty, so that a mart with no rows has its columns."""
-    yield pl.DataFrame(schema.empty_table())
-    with closing(database.read_columns(database.table_for(mart), schema.names)) as batches:
-        for batch in batches:
-            yield pl.DataFrame(batch.cast(schema, safe=False))
+def read_rows(database: Database, marts: Sequence[Mart], period: Period) -> dict[str, pl.DataFrame]:
+    """Return the rows that each mart keeps, once with no slice and once for each of theirs."""
+    kept = {
+        mart.name: pl.concat(mart.shrink(batch, period) for batch in mart.batches(database))
+        for mart in marts
+    }
+    parts = {name: [rows] for name, rows in kept.items()}
+    if not ISSUE_SLICES.why_unreadable(database):
+        about_issues = [name for name, rows in kept.items() if "issue_id" in rows.columns]
+        issues = (kept[name].select(_ISSUE) for name in about_issues)
+        slices = _slices_of(database, pl.concat([_no_rows(_ISSUE), *issues]))
+        for name in about_issues:
+            parts[name].append(kept[name].join(slices, on=_ISSUE))
+    return {name: pl.concat([_no_rows(SLICE), *parts[name]], how="diagonal") for name in kept}
 
 
-def _count_by_cycle_days(issues: pl.DataFrame, period: Period) -> pl.DataFrame:
-    finished = issues.filter(period.covers("finished_at"), pl.col("cycle_days") >= 0)
-    # Rounded up, so that "finished within 3 days" is true of every issue that counts as 3.
-    days = pl.col("cycle_days").ceil().cast(pl.Int64).clip(lower_bound=1).alias("days")
-    return finished.group_by(*PROJECT, days).agg(issues=pl.len())
+def _slices_of(database: Database, issues: pl.DataFrame) -> pl.DataFrame:
+    batches = ISSUE_SLICES.batches(database)
+    return pl.concat(batch.join(issues, on=_ISSUE, how="semi") for batch in batches)
 
 
-def _oldest_of_each_project(issues: pl.DataFrame, period: Period) -> pl.DataFrame:
-    age = pl.lit(period.last_day) - pl.col("started_at").cast(pl.Date)
-    aged = issues.drop_nulls("started_at").with_columns(
-        days=age.dt.total_days().clip(lower_bound=0)
+def _no_rows(columns: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+
+
+def _flow_in_period(days: pl.DataFrame, period: Period) -> pl.DataFrame:
+    """Move the changes of earlier days to the period's first, and add the rows with no slice."""
+    days = days.filter(pl.col("day") <= period.last_day).with_columns(
+        pl.col("day").clip(lower_bound=period.first_day),
+        pl.col(_FLOW_COUNTS) * period.covers("day"),
     )
-    oldest_first = aged.sort("started_at", "issue_id")
-    return oldest_first.filter(pl.int_range(pl.len()).over(PROJECT) < OLDEST_ISSUES_SHOWN)
+    # Each issue has one type, so those rows count each issue once.
+    every_issue = days.filter(slice_by="issue_type").drop(SLICE)
+    both = pl.concat([days, every_issue], how="diagonal")
+    return both.group_by(*PROJECT, *SLICE, "day").sum()
 
 
-DAILY_BACKLOG = Mart(
-    "daily_backlog",
-    {"day": pa.date32()}
-    | dict.fromkeys(("to_do_issues", "in_progress_issues", "done_issues"), pa.int64()),
-    lambda days, period: days.filter(period.covers("day")),
+def _texts(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, pa.string())
+
+
+ISSUE_SLICES = Mart("issue_slices", _texts(*_ISSUE, *SLICE))
+DAILY_FLOW = Mart(
+    "daily_flow",
+    _texts(*PROJECT, *SLICE)
+    | {"day": pa.date32()}
+    | dict.fromkeys((*_FLOW_COUNTS, *_FLOW_CHANGES), pa.int64()),
+    _flow_in_period,
 )
 CYCLE_TIMES = Mart(
-    "cycle_times", {"finished_at": _TIME, "cycle_days": pa.float64()}, _count_by_cycle_days
-)
-WEEKLY_THROUGHPUT = Mart(
-    "weekly_throughput",
-    {"week": pa.date32(), "created_issues": pa.int64(), "finished_issues": pa.int64()},
-    lambda weeks, period: weeks.filter(period.covers("week")),
+    "cycle_times",
+    _texts(*PROJECT, "issue_id", "issue_type", "resolution")
+    | {"finished_at": _TIME, "cycle_days": pa.float64()},
+    lambda issues, period: issues.filter(period.covers("finished_at")),
 )
 ISSUES_IN_PROGRESS = Mart(
     "issues_in_progress",
-    dict.fromkeys(("issue_id", "issue_key", "summary", "issue_type", "status"), pa.string())
+    _texts(*PROJECT, "issue_id", "issue_key", "summary", "issue_type", "status")
     | {"started_at": _TIME},
-    _oldest_of_each_project,
+)
+ISSUE_HIERARCHY = Mart(
+    "issue_hierarchy",
+    _texts(*PROJECT, "issue_id", "issue_key", "summary", "status_category")
+    | {"is_epic": pa.bool_()}
+    | dict.fromkeys(("descendants", "done_descendants"), pa.int64())
+    | dict.fromkeys(("descendant_points", "done_descendant_points"), pa.float64()),
+    lambda issues, _: issues.filter(
+        "is_epic", pl.col("status_category").ne_missing("done"), pl.col("descendants") > 0
+    ),
 )
 SPRINTS = Mart(
     "sprints",
-    {"sprint_name": pa.string(), "completed_at": _TIME}
+    _texts(*PROJECT, "sprint_name")
+    | {"completed_at": _TIME}
     | dict.fromkeys(("committed_issues", "added_issues", "completed_issues"), pa.int64())
     | dict.fromkeys(("committed_points", "added_points", "completed_points"), pa.float64()),
     # A sprint may be completed after the last day on which an issue moved.

@@ -3,9 +3,14 @@
 from pathlib import Path
 from string import Template
 
+from tap_atlassian_datalake.analytics.dashboard.charts import CHARTS
 from tap_atlassian_datalake.analytics.dashboard.content import NEXT_STEP, Content, to_json
 from tap_atlassian_datalake.errors import OutputError, SettingsError
 from tap_atlassian_datalake.permissions import file_mode, make_folder
+
+# Many mail servers take no larger file.
+MAX_BYTES = 10_000_000
+_ROOM_FOR_OWN_CODE = 50_000
 
 
 def plotly_script() -> str:
@@ -20,17 +25,29 @@ def plotly_script() -> str:
     return str(get_plotlyjs())
 
 
+def room_for_choices(plotly: str) -> int:
+    """Return how many bytes of the page are left for its numbers."""
+    return MAX_BYTES - _ROOM_FOR_OWN_CODE - len(plotly.encode())
+
+
 def write_page(path: Path, content: Content, plotly: str, *, is_sample: bool) -> None:
     """Write the page, and any folder that it needs. Text from the share goes only into JSON."""
     data = {
+        "first_day": content.period.first_day.isoformat(),
         "last_day": content.period.last_day.isoformat(),
         "is_sample": is_sample,
+        "titles": {name: chart.title for name, chart in CHARTS.items()},
         "choices": list(map(vars, content.choices)),
         "left_out": {chart: f"{why}. {NEXT_STEP}" for chart, why in content.left_out.items()},
         "projects_left_out": content.projects_left_out,
+        "slices_left_out": content.slices_left_out,
     }
     html = Template(_asset("page.html")).substitute(
-        style=_asset("page.css"), data=to_json(data), plotly=plotly, script=_asset("page.js")
+        style=_asset("page.css"),
+        data=to_json(data),
+        plotly=plotly,
+        charts=_asset("charts.js"),
+        script=_asset("page.js"),
     )
     try:
         make_folder(path.parent)
