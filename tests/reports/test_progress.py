@@ -132,7 +132,7 @@ def test_messages_on_the_terminal_get_no_bar(share, tmp_path):
 
 def test_log_gets_progress_lines_while_the_read_stalls(share, gate, monkeypatch):
     def release_once_shown(stats, seconds, describe=progress.progress_text):
-        if stats.files_read:
+        if stats.rows:
             text = describe(stats, seconds)
             gate.release()
             return text

@@ -6,7 +6,7 @@ import pytest
 from tests.singer.runs import ARI, KEY, STAMP, load, properties, schema_message, sync, things
 from tests.support import catalog as catalogs
 from tests.support import faults
-from tests.support.logs import logged, refusal
+from tests.support.logs import failure, logged, refusal
 from tests.support.rows import row
 from tests.support.target import Target
 
