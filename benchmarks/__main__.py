@@ -1,9 +1,11 @@
 """Runs the measures and prints them as a Markdown table."""
 
 import argparse
+import compileall
 import os
 import pkgutil
 import platform
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -14,14 +16,14 @@ from benchmarks import measures
 MEASURES = {
     "cpu": "cpu:cpu",
     "short-text": "cpu:short_text",
-    "mask": "cpu:mask",
+    "masks": "cpu:masks",
     "memory": "measures:memory",
     "latency": "measures:latency",
     "planning": "measures:planning",
     "ledger": "ledger:ledger",
     "large-ledger": "ledger:large_ledger",
-    "each-key-once": "ledger:each_key_once",
-    "another-release": "another_release:another_release",
+    "first-load": "release:first_load",
+    "later-runs": "release:later_runs",
     "whole-read": "whole_reads:whole_read",
     "many-files": "whole_reads:many_files",
     "verify": "verify:verify",
@@ -37,8 +39,7 @@ MEASURES = {
     "pipeline": "pipeline:pipeline",
     "marts": "marts:marts",
     "dashboard": "dashboard:dashboard",
-    "second-run": "later_runs:second_run",
-    "churn": "later_runs:churn",
+    "churn": "churn:churn",
     "s3-requests": "s3_requests:s3_requests",
 }
 
@@ -52,23 +53,24 @@ def main() -> None:
     parser.add_argument(
         "--cpu-words", type=int, default=measures.START_UP.words, help="mean words in a description"
     )
-    parser.add_argument("--ledger-rows", type=int, default=10_000_000)
+    parser.add_argument("--large-rows", type=int, default=10_000_000)
     parser.add_argument("--load-rows", type=int, default=1_000_000)
-    parser.add_argument(
-        "--large-load-rows", type=int, default=5_000_000, help="also of verify and check-copy"
-    )
+    parser.add_argument("--verify-rows", type=int, default=5_000_000, help="also of check-copy")
     parser.add_argument("--many-files", type=int, default=100_000)
     parser.add_argument("--row-microseconds", type=int, default=300, help="of workers' loader")
-    parser.add_argument("--other-tap", type=Path, help="the executable for another-release")
+    parser.add_argument("--release", default="d128755", help="the commit to compare the tap with")
     parser.add_argument("--memory-rows", type=int, default=4_000_000)
     parser.add_argument("--pipeline-rows", type=int, default=100_000, help="also of record-load")
     parser.add_argument("--mart-issues", type=int, default=1_000_000)
-    parser.add_argument(
-        "--patience", type=int, default=11, help="second-run stops its slow run at this ratio"
-    )
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")
     sizes = vars(parser.parse_args())
     chosen = sizes.pop("only") or MEASURES
+    # Each program must find its imports compiled, as it does where users run it.
+    for folder in (
+        Path(__file__).parents[1] / "tap_atlassian_datalake",
+        sysconfig.get_path("purelib"),
+    ):
+        compileall.compile_dir(folder, quiet=2)
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as temporary:

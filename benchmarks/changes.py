@@ -8,23 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.dataset import edited, increment, refreshed
+from benchmarks.dataset import refreshed
 from tap_atlassian_datalake.demo.envelope import ARI, STAMP
 from tap_atlassian_datalake.demo.parquet import parquet_bytes, statistics
 from tap_atlassian_datalake.demo.snapshot import DataFile
 from tests.support.deletion_vectors import stored_vector
 
 Files = Sequence[DataFile]
-_RECENT_FILES = 50
-
-
-def edit(files: Files) -> Files:
-    """Edit one row in a thousand, which rewrites every file."""
-    return [replace(file, id=f"{file.id}-edited", content=edited(file.content)) for file in files]
 
 
 def refresh(files: Files) -> Files:
-    """Edit one row in a hundred, and stamp it anew. That too rewrites every file."""
+    """Edit one row in a hundred, and stamp it anew. That rewrites every file."""
     paths = [refreshed(file.content) for file in files]
     return [
         DataFile(path.name, path, stats=statistics(pq.read_table(path, columns=[STAMP]), [STAMP]))
@@ -33,14 +27,8 @@ def refresh(files: Files) -> Files:
 
 
 def merge(files: Files) -> Files:
-    """Edit one row in a thousand, in one file in a hundred."""
-    count = max(len(files) // 100, 1)
-    return [*files[:-count], *edit(files[-count:])]
-
-
-def add_edits(files: Files) -> Files:
-    """Add a file of a thousand edits."""
-    return [*files, _file("increment", increment(files[0].content))]
+    """Do the same to the last file alone."""
+    return [*files[:-1], *refresh(files[-1:])]
 
 
 def drop_a_file(files: Files) -> Files:
@@ -55,33 +43,20 @@ def grow_a_vector(files: Files) -> Files:
     return [first, *files[1:], _file("replacements", rows)]
 
 
-def add_recent_files(files: Files) -> Files:
-    """Add fifty files of new rows, stamped now."""
-    return [*files, *(_new_row(files[0], f"recent-{n}", hours=0) for n in range(_RECENT_FILES))]
-
-
 def add_a_late_row(files: Files) -> Files:
-    """Add a new row that is stamped two hours ago."""
-    return [*files, _new_row(files[0], "late", hours=2)]
+    """Add a new row that is stamped two hours ago, to a table of tiny files."""
+    row = pq.read_table(pa.BufferReader(files[0].content))[:1]
+    stamp = datetime.now(timezone.utc) - timedelta(hours=2)
+    return [*files, _file("late", _with(row, **{ARI: "late", STAMP: stamp}))]
 
 
 CHANGES: dict[str, Callable[[Files], Files]] = {
-    "edit": edit,
     "refresh": refresh,
     "merge": merge,
-    "increment": add_edits,
     "drop a file": drop_a_file,
     "vector": grow_a_vector,
-    "recent files": add_recent_files,
     "late row": add_a_late_row,
 }
-
-
-def _new_row(like: DataFile, name: str, hours: int) -> DataFile:
-    source = pa.BufferReader(like.content) if isinstance(like.content, bytes) else like.content
-    row = pa.table(next(pq.ParquetFile(source).iter_batches(1)))
-    stamp = datetime.now(timezone.utc) - timedelta(hours=hours)
-    return _file(name, _with(row, **{ARI: name, STAMP: stamp}))
 
 
 def _with(table: pa.Table, **values: object) -> pa.Table:

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
 from benchmarks.processes import BIN, Share, Usage, run, run_tap, serving
@@ -19,7 +18,11 @@ _START_DATE = "2020-01-01"
 _SHORT_TEXT_WORDS = 40
 # The baseline is so slow that a small table is enough to measure it.
 _BASELINE_ROWS = 50_000
-_MASK = {"issues": {"summary": "md5(summary) if summary else None"}}
+_MASKS = {
+    "no mask": {},
+    "`redact_emails` on every column": {"*.*": "redact_emails"},
+    "`sha256` on one column": {"issues.summary": "sha256"},
+}
 # Into a pipe, the tap would wait a while for a loader to remove its Arrow files.
 _TAP_WITHOUT_TARGET = ("sh", "-c", 'exec "$0" "$@" > /dev/null', BIN / "tap-atlassian-datalake")
 
@@ -83,12 +86,18 @@ def short_text(bench: Bench) -> Figures:
     )
 
 
-def mask(bench: Bench) -> Figures:
-    """Compare RECORDs with `md5` on one column against RECORDs with no map."""
-    paths = {"no map": _records, "md5": partial(_records, stream_maps=_MASK)}
-    plain, masked = _costs(bench, paths, bench.cpu_words).values()
-    yield "CPU, RECORDs with no map", str(plain)
-    yield "CPU, RECORDs with `md5`", f"{masked}; {masked.median / plain.median:.2f} times no map"
+def masks(bench: Bench) -> Figures:
+    """Compare first loads of RECORDs, with a ledger, under each mask and under none."""
+
+    def first_load(masks: Mapping[str, str], share: Share, *, count: bool) -> tuple[Usage, int]:
+        with tempfile.TemporaryDirectory() as folder:
+            usage = run_tap(share, ledger_path=folder, masks=masks, count=count)
+        return usage, usage.records
+
+    paths = {name: partial(first_load, masks) for name, masks in _MASKS.items()}
+    costs = _costs(bench, paths, bench.cpu_words)
+    for name, cost in costs.items():
+        yield f"CPU, {name}", f"{cost}; {cost.median / costs['no mask'].median:.2f} times no mask"
 
 
 def _costs(bench: Bench, paths: Mapping[str, _Runner], words: int) -> dict[str, _Cost]:
@@ -130,8 +139,8 @@ def _baseline(share: Share, *, count: bool) -> tuple[Usage, int]:
     return usage, usage.records
 
 
-def _records(share: Share, *, count: bool, **settings: Any) -> tuple[Usage, int]:
-    usage = run_tap(share, start_date=_START_DATE, count=count, **settings)
+def _records(share: Share, *, count: bool) -> tuple[Usage, int]:
+    usage = run_tap(share, start_date=_START_DATE, count=count)
     return usage, usage.records
 
 

@@ -74,23 +74,14 @@ def tiny_files(count: int) -> Iterator[DataFile]:
         yield DataFile(str(number), content.replace(b"X" * 8, b"%08d" % number), stats=stats)
 
 
-def edited(path: Path) -> Path:
-    """Return a copy of a file in which one row in a thousand has another summary."""
-    copy = path.with_suffix(".edited")
-    if not copy.exists():
-        table = pq.read_table(path)
-        summaries = pc.if_else(np.arange(len(table)) % 1000 == 0, "edited", table["summary"])
-        table = table.set_column(table.column_names.index("summary"), "summary", summaries)
-        pq.write_table(table, copy, row_group_size=len(table), store_schema=False)
-    return copy
-
-
 def refreshed(path: Path) -> Path:
     """Return a copy of a file in which one row in a hundred has another summary and a new stamp."""
     copy = path.with_suffix(".refreshed")
     if not copy.exists():
         table = pq.read_table(path)
-        chosen = np.arange(len(table)) % 100 == 0
+        live = np.flatnonzero(~table[TOMBSTONE].to_numpy())
+        step = len(live) // (count := len(table) // 100)
+        chosen = np.isin(np.arange(len(table)), live[::step][:count])
         for name, value in {"summary": "edited", STAMP: _REFRESHED_AT}.items():
             values = pc.if_else(chosen, pa.scalar(value, table[name].type), table[name])
             table = table.set_column(table.column_names.index(name), name, values)
@@ -107,15 +98,6 @@ def totals(paths: Sequence[Path]) -> list[int]:
         characters = sum(pc.sum(pc.utf8_length(each)).as_py() for each in texts)
         sums += [len(seconds), pc.sum(seconds).as_py(), characters]
     return sums.tolist()
-
-
-def increment(path: Path) -> pa.Table:
-    """Return a thousand of a file's live rows, edited just now."""
-    table = pq.read_table(path).filter(~pc.field("envelope_fields_is_tombstone")).slice(0, 1000)
-    for name, value in {"summary": "edited", STAMP: datetime.now(timezone.utc)}.items():
-        values = pa.repeat(value, len(table)).cast(table[name].type)
-        table = table.set_column(table.column_names.index(name), name, values)
-    return table
 
 
 def _chunks(first: int, end: int, words: int) -> Iterator[pa.Table]:
@@ -176,6 +158,8 @@ def _prose(mean_words: int) -> pa.Array:
     letters = np.array(list("etaoinshrdlcumwfgypb"))
     words = ["".join(random.choice(letters, size)) for size in random.integers(2, 10, 5000)]
     words[20:26] = ["end.\n", '"quoted"', "C:\\logs", "naïve", "ошибка", "障害"]
+    # For the masks: about one description in fifty holds an address.
+    words[500] = "ada@example.com"
     frequency = 1 / np.arange(1, len(words) + 1)
     lengths = np.maximum(random.exponential(mean_words, _CHUNK_ROWS).astype(np.int32), 1)
     drawn = random.choice(len(words), lengths.sum(), p=frequency / frequency.sum())

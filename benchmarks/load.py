@@ -15,12 +15,10 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from benchmarks.database import SCHEMA
 from benchmarks.destinations import DuckDB, Postgres
-from benchmarks.measures import Bench, Figures, shape_of
-from benchmarks.processes import BIN, Share, Usage, pipe, run, serving
+from benchmarks.measures import Bench, Figures, median_by, shape_of
+from benchmarks.processes import BIN, Share, Usage, install, pipe, run, serving
 
 Destination = Postgres | DuckDB
 # One way to load a share. Its last arguments are a working folder, and `first` or `second`.
@@ -46,14 +44,15 @@ class _Load:
 
 def load(kind: type[Destination], bench: Bench) -> Figures:
     """Compare a first load, and a second run after every file is rewritten, with the peers'."""
-    python = _peers_python(bench.workspace)
+    requirements = Path(__file__).with_name("peers") / "requirements.txt"
+    python = install(bench.workspace / "peers", "-r", requirements) / "python"
     routes = {kind.loader: _ours} | {name: partial(_peer, python, m) for name, m in _PEERS.items()}
     loads = defaultdict(list)
     # Interleave the routes, so that a busy spell on the machine does not slow only one of them.
     for _, name in product(range(bench.repeats), routes):
         for which, result in _loads(bench, bench.load_rows, kind, routes[name]).items():
             loads[which, name].append(result)
-    medians = {key: _median(results) for key, results in loads.items()}
+    medians = {key: median_by(runs, lambda each: each.seconds) for key, runs in loads.items()}
     for which, name in product(_RUNS, routes):
         result, ours = medians[which, name], medians[which, kind.loader]
         ratio = (
@@ -72,8 +71,8 @@ duckdb_load = partial(load, DuckDB)
 def large_load(bench: Bench) -> Figures:
     """Measure the memory of the tap and of each loader, on a large table."""
     for kind in (Postgres, DuckDB):
-        for which, result in _loads(bench, bench.large_load_rows, kind, _ours).items():
-            yield f"{kind.loader}, {bench.large_load_rows:,} rows, {_RUNS[which]}", str(result)
+        for which, result in _loads(bench, bench.large_rows, kind, _ours).items():
+            yield f"{kind.loader}, {bench.large_rows:,} rows, {_RUNS[which]}", str(result)
 
 
 def record_load(bench: Bench) -> Figures:
@@ -157,18 +156,3 @@ def _peer(  # noqa: PLR0913, PLR0917
 ) -> list[Usage]:
     arguments = (share.profile_path, destination.address, folder, which)
     return [run([python, "-m", f"benchmarks.peers.{module}", *arguments])]
-
-
-def _peers_python(workspace: Path) -> Path:
-    """Install the peers, which need another DuckDB than the project's."""
-    folder, requirements = (
-        workspace / "peers",
-        Path(__file__).with_name("peers") / "requirements.txt",
-    )
-    run([find_uv_bin(), "venv", "--allow-existing", "--python", sys.executable, folder])
-    run([find_uv_bin(), "pip", "install", "--compile-bytecode", "-p", folder, "-r", requirements])
-    return folder / "bin" / "python"
-
-
-def _median(loads: list[_Load]) -> _Load:
-    return sorted(loads, key=lambda each: each.seconds)[len(loads) // 2]

@@ -6,13 +6,15 @@ A measure is a function that yields rows for the results table, each a subject a
 import json
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.processes import Shape, Share, Usage, run_tap, serving
 
 Figures = Iterator[tuple[str, str]]
+Run = TypeVar("Run")
 
 _ROWS_PER_FILE = 100_000
 _LATENCY_SECONDS = 0.1
@@ -27,16 +29,15 @@ class Bench:
     workspace: Path
     cpu_rows: int
     cpu_words: int
-    ledger_rows: int
+    large_rows: int
     load_rows: int
-    large_load_rows: int
+    verify_rows: int
     many_files: int
     memory_rows: int
     pipeline_rows: int
     mart_issues: int
     row_microseconds: int
-    other_tap: Path | None
-    patience: int
+    release: str
     repeats: int
 
 
@@ -107,6 +108,11 @@ def require_rows(path: str, delivered: int, expected: int) -> None:
     """End the benchmark if a path did not deliver the whole table."""
     if delivered != expected:
         sys.exit(f"{path} delivered {delivered} rows, not {expected}")
+
+
+def median_by(runs: Sequence[Run], seconds: Callable[[Run], float]) -> Run:
+    """Return the run whose time is the median."""
+    return sorted(runs, key=seconds)[len(runs) // 2]
 
 
 def _median_wall(bench: Bench, once: Callable[[], Usage]) -> float:

@@ -21,11 +21,10 @@ from tests.e2e.project import (
     project_file,
 )
 
-# Each route's environment, extractor and loader.
+# Each route's extractor and loader.
 _ROUTES = {
-    "RECORDs": ("production", TAP, POSTGRES),
-    "JSONL batches": ("fast-load", TAP, POSTGRES),
-    "Arrow batches": ("production", ARROW_TAP, ARROW_LOADER),
+    "RECORDs": (TAP, POSTGRES),
+    "Arrow batches": (ARROW_TAP, ARROW_LOADER),
 }
 
 
@@ -46,14 +45,14 @@ def pipeline(bench: Bench) -> Figures:
         installed = installed_project(folder)
 
         def load(route: str, shape: Shape) -> tuple[float, object]:
-            environment, extractor, loader = _ROUTES[route]
+            extractor, loader = _ROUTES[route]
             database = server.create_another()
             project = installed.copy(folder / database.name)
             project.configure(loader, **database.settings, default_target_schema=SCHEMA)
             with serving(shape, bench.workspace) as share:
                 project.configure(TAP, profile_path=str(share.profile_path))
                 started = time.perf_counter()
-                project.meltano("run", extractor, loader, environment=environment).ok()
+                project.meltano("run", extractor, loader).ok()
                 return time.perf_counter() - started, checksum(database, ", ".join(COLUMNS))
 
         # A plugin's first run compiles its imports.

@@ -16,6 +16,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+from uv import find_uv_bin
+
 BIN = Path(sys.executable).parent
 _READ_BYTES = 1024 * 1024
 _TAIL_BYTES = 4 * 1024 * 1024
@@ -55,6 +57,10 @@ class Share:
     def downloads(self) -> tuple[int, int]:
         """Return the number of downloads, and their bytes, since this was last called."""
         return tuple(self._ask("downloads"))
+
+    def requests(self) -> int:
+        """Return the number of requests, with downloads, since this was last called."""
+        return self._ask("requests")
 
     def totals(self) -> list[int]:
         """Return `dataset.totals` of the table as it is now."""
@@ -142,6 +148,13 @@ def _wait(child: subprocess.Popen, started: float, stderr: IO[bytes], exit_code:
     return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, peak)
 
 
+def install(folder: Path, *requirements: str | Path) -> Path:
+    """Install packages in an environment of their own, and return the folder of its programs."""
+    run([find_uv_bin(), "venv", "--allow-existing", "--python", sys.executable, folder])
+    run([find_uv_bin(), "pip", "install", "--compile-bytecode", "--python", folder, *requirements])
+    return folder / "bin"
+
+
 def run_tap(  # noqa: PLR0913
     share: Share,
     *flags: str,
@@ -152,7 +165,9 @@ def run_tap(  # noqa: PLR0913
     exit_code: int = 0,
     **settings: Any,
 ) -> Usage:
-    """Run a tap on a share."""
+    """Run a tap on a share. It keeps a ledger only if it is given `ledger_path`."""
+    if "ledger_path" not in settings:
+        settings["emit_activate_version_messages"] = True
     with tempfile.TemporaryDirectory() as folder:
         config, saved = Path(folder, "config.json"), Path(folder, "state.json")
         config.write_text(json.dumps({"profile_path": str(share.profile_path), **settings}))

@@ -34,7 +34,7 @@ def s3_requests(_: Bench) -> Figures:
         )
         stack.enter_context((share := FaultServer()).running())
         table = share.add_table()
-        for name, days in {"an increment": None, "a whole read": 0}.items():
+        for name, days in {"an increment alone": 7, "by default": 0}.items():
             config = share.config(ledger_path=f"s3://{BUCKET}/{days}", full_resync_days=days)
             table.overwrite([row(n) for n in range(1000, 2000)])
             state = run_tap_inline(config, now=share.clock.advance(hours=1)).ok().state

@@ -1,7 +1,7 @@
 """Generates and serves one share, in its own process so that its cost is not measured.
 
 It prints the share's profile, and serves until its standard input closes. Each line there names a
-change to make, or asks for the `downloads` so far, or for the table's `totals`.
+change to make, or asks for the `requests` or `downloads` so far, or for the table's `totals`.
 """
 
 import argparse
@@ -29,13 +29,15 @@ from tap_atlassian_datalake.demo.storage import STORAGE_ROOT
 
 
 class _Server(SharingServer):
-    """Delays its replies, and notes the size of each download."""
+    """Delays its replies, and notes each request and the size of each download."""
 
     api_delay = 0.0
     storage_delay = 0.0
     downloads: list[int]
+    request_paths: list[object]
 
     def respond(self, request: Request) -> Reply:
+        self.request_paths.append(request.segments)
         is_download = request.segments[0] == STORAGE_ROOT
         time.sleep(self.storage_delay if is_download else self.api_delay)
         reply = super().respond(request)
@@ -79,12 +81,14 @@ def main() -> None:
     names = [shape.name, *(f"issues_{number}" for number in range(1, shape.tables))]
     server = _Server({TableName("share", "jira", name): lambda: snapshot for name in names})
     server.api_delay, server.storage_delay = shape.api_delay, shape.storage_delay
-    server.downloads = []
+    server.downloads, server.request_paths = [], []
     with server.running():
         print(json.dumps(server.profile), flush=True)
         for command in map(str.strip, sys.stdin):
             if command == "downloads":
                 reply, server.downloads = [len(server.downloads), sum(server.downloads)], []
+            elif command == "requests":
+                reply, server.request_paths = len(server.request_paths), []
             elif command == "totals":
                 reply = totals([file.content for file in snapshot.files])
             else:

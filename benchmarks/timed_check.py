@@ -17,9 +17,9 @@ _seconds = Counter()
 
 
 def _timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, **options: Any) -> Any:
         started = time.perf_counter()
-        result = function(*arguments)
+        result = function(*arguments, **options)
         _seconds[name] += time.perf_counter() - started
         return result
 

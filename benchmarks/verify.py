@@ -15,7 +15,7 @@ _KEY = "workspace_id, envelope_fields_resource_ari_value"
 
 def verify(bench: Bench) -> Figures:
     """Time `--verify` on an exact copy and on a wholly different one, against a bare read."""
-    rows = bench.large_load_rows
+    rows = bench.verify_rows
     with serving(shape_of(rows), bench.workspace) as share, running_postgres() as database:
         url = "postgresql://{user}@{host}:{port}/{database}".format(**database.settings)
         helper = (sys.executable, "-m", "benchmarks.bare_copy")
@@ -46,7 +46,7 @@ def verify(bench: Bench) -> Figures:
 
 def check_copy(bench: Bench) -> Figures:
     """Time the check of a sound copy within quiet runs, for a small table and a large one."""
-    for rows in (_SMALL_TABLE_ROWS, bench.large_load_rows):
+    for rows in (_SMALL_TABLE_ROWS, bench.verify_rows):
         with (
             serving(shape_of(rows), bench.workspace) as share,
             running_postgres() as database,

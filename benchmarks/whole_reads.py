@@ -4,7 +4,7 @@ import tempfile
 from typing import Any
 
 from benchmarks.ledger import EVERY_FILE
-from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
+from benchmarks.measures import Bench, Figures, require_rows, shape_of
 from benchmarks.processes import Shape, Share, Usage, run_tap, serving
 
 
@@ -13,7 +13,7 @@ class _Job:
 
     def __init__(self, share: Share, folder: str) -> None:
         self._share, self._state = share, None
-        self.settings = {"ledger_path": folder, "full_resync_days": 0}
+        self.settings = {"ledger_path": folder}
 
     def sync(self, **settings: Any) -> tuple[Usage, int, int]:
         """Return the run's usage, and the number and the bytes of its downloads."""
@@ -24,7 +24,7 @@ class _Job:
 
 def whole_read(bench: Bench) -> Figures:
     """Measure the time and the downloads of a whole read after each kind of change."""
-    rows = bench.ledger_rows
+    rows = bench.large_rows
     with serving(shape_of(rows), bench.workspace) as share, tempfile.TemporaryDirectory() as folder:
         job = _Job(share, folder)
         require_rows("a first load", job.sync()[0].records, rows)
@@ -36,26 +36,17 @@ def whole_read(bench: Bench) -> Figures:
             f"{subject}, skipping no file",
             f"{_cost(every_file)}; {table_bytes / 1e6:,.0f} MB fetched",
         )
-        for change in (None, "merge", "drop a file", "vector"):
-            written = share.change(change) if change else 0
+        for change in ("drop a file", "vector"):
+            written = share.change(change)
             usage, _, fetched = job.sync()
             yield (
-                f"{subject}, {change or 'unchanged'}",
+                f"{subject}, {change}",
                 (
                     f"{_cost(usage)}; {usage.wall_seconds / every_file.wall_seconds:.3f} of that "
                     f"time; {fetched / 1e6:,.1f} MB fetched, for {written / 1e6:.1f} MB of new "
                     f"files; {usage.records:,} rows sent"
                 ),
             )
-    for name, days in {"a whole read": 0, "an increment": None}.items():
-        with serving(START_UP, bench.workspace) as share, tempfile.TemporaryDirectory() as folder:
-            job = _Job(share, folder)
-            share.change("recent files")
-            job.sync()
-            share.change("late row")
-            usage, downloads, _ = job.sync(full_resync_days=days)
-        require_rows("a late row", usage.records, 1)
-        yield f"One late row among 50 recent files, in {name}", f"{downloads} download(s)"
 
 
 def many_files(bench: Bench) -> Figures:

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from typing import Any
 from benchmarks.database import SCHEMA, checksum, running_postgres
 from benchmarks.dataset import COLUMNS
 from benchmarks.measures import START_UP, Bench, Figures, require_rows, shape_of
-from benchmarks.processes import BIN, Share, Usage, run, run_tap, serving
+from benchmarks.processes import BIN, Share, Usage, pipe, run_tap, serving
 
 _MOST_WORKERS = 1024
 
@@ -79,17 +78,13 @@ def _load(
         folder = Path(name)
         command = loader(folder)
 
-        def pipe(index: int) -> Usage:
+        def worker(index: int) -> Usage:
             settings = {"profile_path": str(share.profile_path), "ledger_path": name}
             settings |= {"worker_count": count, "worker_index": index}
             (config := folder / f"tap-{index}.json").write_text(json.dumps(settings))
             tap = [BIN / "tap-atlassian-datalake", "--config", config]
-            with subprocess.Popen(tap, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as source:
-                usage = run(command, stdin=source.stdout)
-            if source.returncode:
-                sys.exit(f"worker {index} failed")
-            return usage
+            return pipe(tap, command)[1]
 
         started = time.perf_counter()
-        usages = list(threads.map(pipe, range(count)))
+        usages = list(threads.map(worker, range(count)))
         return time.perf_counter() - started, usages

@@ -1,11 +1,13 @@
 """The benchmark still runs, and its paths deliver the same rows. No figure is judged here."""
 
 import pkgutil
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.__main__ import MEASURES
 from benchmarks.cpu import every_path
+from benchmarks.load import large_load
 from benchmarks.measures import require_rows
 from benchmarks.processes import Shape, serving
 
@@ -17,6 +19,13 @@ def test_every_path_delivers_the_whole_table(tmp_path):
 
     assert delivered == dict.fromkeys(every_path(), 2000)
     assert len(delivered) == 7
+
+
+@pytest.mark.extended
+def test_both_loaders_deliver_a_first_load_and_its_changes(tmp_path):
+    bench = SimpleNamespace(workspace=tmp_path, large_rows=2000)
+
+    assert len(list(large_load(bench))) == 4
 
 
 @pytest.mark.parametrize("measure", MEASURES.values())

@@ -29,11 +29,8 @@ def main(profile_path: str, destination: str, folder: str, run: str) -> None:
             return client.execute_sql(statement)
 
     def whole_files() -> Iterator[object]:
-        """Have dlt load the files as they are, which is faster than giving it Arrow tables."""
+        """Have dlt load the files as they are, so that it decodes and writes none."""
         for path in paths:
-            if os.environ.get("TABLES"):
-                yield pq.read_table(path, filters=~pc.field(TOMBSTONE))
-                continue
             yield dlt.mark.with_file_import(
                 path, "parquet", hints=pq.read_schema(path).empty_table()
             )
