@@ -1,6 +1,7 @@
 import json
 import logging
 import signal
+import time
 from unittest import mock
 
 import pyarrow as pa
@@ -9,8 +10,8 @@ import pytest
 from singer_sdk import Sink
 from singer_sdk.helpers._batch import BaseBatchFileEncoding
 
-from tap_atlassian_datalake.delta import batch_sizes
 from tap_atlassian_datalake.singer import batch_files
+from tap_atlassian_datalake.sync import read
 from tests.delta.cases import every_type
 from tests.delta.serving import content, serve
 from tests.e2e import packages
@@ -115,12 +116,12 @@ def test_arrow_file_is_read_by_the_sdk_that_knows_the_format(share, tmp_path, on
     serve(share, data)
 
     (message,) = sync(share, **batching(tmp_path, "arrow", "gzip")).ok().of_type("BATCH")
-    read = packages.run(
+    loaded = packages.run(
         programs / "python", "-c", READ_AS_A_SINK, json.dumps(message), cwd=tmp_path
     ).ok()
 
     assert message["encoding"] == {"format": "arrow", "compression": "none"}
-    assert json.dumps(content(read.json)) == json.dumps(expected)
+    assert json.dumps(content(loaded.json)) == json.dumps(expected)
 
 
 def test_parquet_keeps_sql_types_and_warns_of_a_map_at_any_depth(share, tmp_path):
@@ -169,7 +170,7 @@ def test_files_are_filled_to_the_batch_size_and_counted(share, tmp_path, form):
 
 def test_file_ends_early_when_its_rows_are_large(share, tmp_path, monkeypatch):
     monkeypatch.setattr(batch_files, "MAX_FILE_BYTES", 1)
-    monkeypatch.setattr(batch_sizes, "MAX_BATCH_ROWS", 2)
+    monkeypatch.setattr(read, "_MAX_WAITING_FILES", 1)
     five_files(share)
 
     assert list(map(len, files_of(sync(share, **batching(tmp_path)).ok()))) == [2] * 5
@@ -188,7 +189,7 @@ def test_edits_and_deletes_reach_the_target(share, tmp_path, form, hard_delete):
     second = load(share, target, **settings)
     quiet = load(share, target, **settings)
 
-    (version,) = {m["version"] for run in (first, second) for m in run.of_type("ACTIVATE_VERSION")}
+    (version,) = {m["version"] for m in first.of_type("ACTIVATE_VERSION")}
     versions = {number(each): each["_sdc_table_version"] for each in rows_of(second)}
     assert versions == {0: version, 1: version, 2: None, 3: version}
     assert properties(second)["_sdc_table_version"] == {"type": ["integer", "null"]}
@@ -249,6 +250,9 @@ def test_stopped_run_announces_its_open_file_and_is_resumed(share, tmp_path):
         Target(hard_delete=True),
         batching(tmp_path, size=3),
     )
+    # A slow second file makes the tap send the first file's rows alone, with their checkpoint.
+    slow = faults.call(lambda: time.sleep(2 * read._MAX_WAITING_SECONDS + 1))  # noqa: SLF001
+    share.inject(slow, on=faults.download_of(table.files[1]), skip=1)
     share.inject(faults.hang(), on=faults.download_of(table.files[2]), skip=1)
     with start_tap(share.config(**settings)) as tap:
         tap.read_until("BATCH")
