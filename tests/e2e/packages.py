@@ -90,9 +90,6 @@ def clone_work_tree(folder):
         if (REPOSITORY / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, folder / name)
-    # Compiling every module of every package takes a minute, and no variable overrides this.
-    settings = folder / "pyproject.toml"
-    settings.write_text(settings.read_text().replace("compile-bytecode = true", ""))
     author = ("-c", "user.name=tests", "-c", "user.email=tests@example.invalid")
     for command in (("init",), ("add", "."), (*author, "commit", "--no-gpg-sign", "-m", "Copy")):
         run("git", *command, cwd=folder).ok()

@@ -103,7 +103,7 @@ def test_every_setting_of_the_hubs_definition_works_from_the_environment(from_hu
         "shares": json.dumps([SHARE]),
         "schemas": json.dumps([SCHEMA]),
         "workspace_ids": json.dumps([WORKSPACE]),
-        "masks": json.dumps({"*.*": "redact_emails"}),
+        "masks": json.dumps({"*": {"*": "redact_emails"}}),
         "stream_maps": json.dumps({"things": {"name": "config['mask']"}}),
         "stream_map_config": json.dumps({"mask": "hidden"}),
         "batch_config.encoding.format": "jsonl",
