@@ -1,8 +1,6 @@
 """Makes up for the cases in which Meltano's `select` does not do what its patterns say."""
 
 import fnmatch
-import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +9,7 @@ from singer_sdk.singerlib import CatalogEntry, Metadata
 
 from tap_atlassian_datalake.delta.schema import Struct
 from tap_atlassian_datalake.errors import SettingsError
+from tap_atlassian_datalake.singer import meltano
 from tap_atlassian_datalake.singer.maps.definitions import StreamDefinitions
 from tap_atlassian_datalake.singer.masks.checks import Fields, Tables, matches_something, near_miss
 from tap_atlassian_datalake.singer.masks.columns import TableMasks, is_bookkeeping, path_of
@@ -25,7 +24,7 @@ def select_whole_structs(entry: CatalogEntry) -> None:
     `select: [stream.struct]` the struct arrives selected, with each of its members deselected.
     """
     # `!stream.struct.member` changes nothing in such a catalog, so only the patterns show it.
-    patterns = _patterns()
+    patterns = meltano.select_patterns()
     metadata = entry.metadata
     # Only a selection by name leaves an automatic column deselected. In any other catalog, a
     # deselected member was meant.
@@ -49,8 +48,10 @@ def check_exclusions(
     config: Mapping[str, Any], specs: Sequence[StreamSpec], tables: Tables
 ) -> None:
     """Refuse a `!` pattern if what it names would still be sent. Meltano ignores it in silence."""
-    for rule in (text for text in _patterns() if text.startswith("!")):
-        pattern = Pattern.parse(rule[1:] if "." in rule else f"{rule[1:]}.*")
+    written = (text for text in meltano.select_patterns() if text.startswith("!"))
+    rules = [text if "." in text else f"{text}.*" for text in written]
+    for rule in rules:
+        pattern = Pattern.parse(rule[1:])
         if not matches_something(pattern, specs, tables) and (meant := near_miss(pattern, specs)):
             raise SettingsError(
                 f"the select rule `{rule}` matches no column of the share. "
@@ -60,10 +61,12 @@ def check_exclusions(
             for fields in _in_clear(config, spec) if pattern.matches_table(spec.name) else ():
                 path = path_of(fields)
                 is_spared = pattern.has_wildcard and path[0] in spec.key
-                if pattern.matches(spec.name, path) and not is_spared:
+                if is_spared or not pattern.matches(spec.name, path):
+                    continue
+                if obstacle := _obstacle(rules, spec, fields):
                     raise SettingsError(
                         f"the select rule `{rule}` leaves `{'.'.join(path)}` of {spec.name} "
-                        f"selected, {_way_to_exclude(spec, fields)}."
+                        f"selected, as {obstacle}."
                     )
 
 
@@ -80,23 +83,28 @@ def _in_clear(config: Mapping[str, Any], spec: StreamSpec) -> list[Fields]:
     ]
 
 
-def _way_to_exclude(spec: StreamSpec, fields: Fields) -> str:
-    """Say why Meltano left a column or member selected, and what hides it."""
+def _obstacle(rules: list[str], spec: StreamSpec, fields: Fields) -> str | None:
+    """Say why Meltano cannot leave out a column or member by these rules, and what would.
+
+    None if it can. Before a flag such as --check, Meltano passes an old catalog or none.
+    """
     names = (spec.name, *path_of(fields))
     if fields[0].name in spec.key:
-        return f"as it is in the key. Add the mask `{'.'.join(names)}: sha256`"
-    if not all(isinstance(parent.type, Struct) for parent in fields[:-1]):
-        return f"as it is inside an array or a map. Add the mask `{'.'.join(names)}: erase`"
+        return f"it is in the key. Add the mask `{'.'.join(names)}: sha256`"
+    breadcrumb: tuple[str, ...] = ()
+    for field in fields:
+        # Only a wildcard matches a dot within a name.
+        breadcrumb += ("properties", field.name.replace(".", "\0"))
+        if _is_matched(rules, spec.name, breadcrumb):
+            return None
+        if field is not fields[-1] and not isinstance(field.type, Struct):
+            return f"it is inside an array or a map. Add the mask `{'.'.join(names)}: erase`"
     rule = ".".join(re.sub(r"[.\[]", "?", name) for name in names)
-    return f"as Meltano minds case, and takes a dot for the start of a member. Add `!{rule}`"
-
-
-def _patterns() -> list[str]:
-    return list(json.loads(os.environ.get("MELTANO_EXTRACT__SELECT") or "[]"))
+    return f"Meltano minds case, and takes a dot for the start of a member. Add `!{rule}`"
 
 
 def _is_matched(patterns: list[str], stream: str, breadcrumb: tuple[str, ...]) -> bool:
-    """Return whether a pattern matches a member, which was then deselected on purpose."""
+    """Return whether a pattern matches a column or member, as Meltano would have it."""
     parts = (pattern.removeprefix("!").partition(".") for pattern in patterns)
     return any(
         fnmatch.fnmatch(stream, streams) and fnmatch.fnmatch(".".join(breadcrumb[1::2]), columns)

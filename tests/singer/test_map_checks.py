@@ -8,6 +8,7 @@ import pytest
 from tap_atlassian_datalake.errors import SettingsError
 from tap_atlassian_datalake.singer.maps.build import build_maps
 from tap_atlassian_datalake.singer.maps.checks import check_maps
+from tests.e2e.project import TAP, declared_plugin
 from tests.singer.runs import sync
 from tests.singer.specs import spec_of
 from tests.support import catalog as catalogs
@@ -218,6 +219,21 @@ def test_map_under_part_of_a_streams_name_is_refused(share, name):
     run = sync(share, stream_maps={name: HIDDEN})
 
     assert "Put its rules under `atlassian_account`" in refusal(run)
+
+
+def test_entry_that_meltano_drops_is_refused(project, share):
+    share.add_table("things", {"e.mail": "string"}).add_file([row(1, **{"e.mail": "secret"})])
+
+    def invoke(entries):
+        declared_plugin(project.definition, TAP)["config"]["stream_maps"] = {"things": entries}
+        project.save()
+        return project.meltano("invoke", TAP)
+
+    refused, run = invoke({"e.mail": None}), invoke({r"e\.mail": "__NULL__"}).ok()
+
+    assert "Meltano did not pass on `things.e.mail`" in refused.stderr
+    assert '"RECORD"' in run.stdout
+    assert "secret" not in refused.stdout + run.stdout
 
 
 def test_deselected_table_and_column_are_still_real(share):

@@ -5,6 +5,7 @@ import json
 
 import pyarrow as pa
 import pytest
+import yaml
 
 from tests.e2e.project import TAP, declared_plugin
 from tests.singer.runs import ARI, load, properties, sync
@@ -265,14 +266,22 @@ def test_a_deselected_table_or_column_is_still_real(share, accounts):
         assert "mask" not in logged(run, "WARNING")
 
 
-def test_masks_pass_through_meltano_which_nests_them_at_their_dots(project, share, accounts):
-    share.add_table("things", {"e.mail": "string"}).add_file([row(1, **{"e.mail": "Ada"})])
-    masks = MASKS | {"things.e.mail": "erase"}
-    declared_plugin(project.definition, TAP).setdefault("config", {})["masks"] = masks
-    project.save()
+@pytest.mark.parametrize("source", ["meltano.yml", "a variable"])
+def test_masks_pass_through_meltano_which_drops_keys_with_dots(project, share, accounts, source):
+    owner = {"id": 1, "email": "Ada", "note": "Ada"}
+    share.add_table("things", {"e.mail": "string", "owner": PERSON}).add_file(
+        [row(1, owner=owner, **{"e.mail": "Ada"})]
+    )
+    masks = MASKS | {"things.e.mail": "erase", "things.owner.id": "erase", "things.owner": "sha256"}
+    if source == "meltano.yml":
+        declared_plugin(project.definition, TAP)["config"]["masks"] = masks
+    else:
+        project.configure(TAP, masks=masks)
+    (project.root / "meltano.yml").write_text(yaml.safe_dump(project.definition, sort_keys=False))
 
     messages = map(json.loads, project.meltano("invoke", TAP).ok().stdout.splitlines())
 
     sent = {each["stream"]: each["record"] for each in reversed([*messages]) if "record" in each}
     assert content([sent[ACCOUNTS]]) == [MASKED]
     assert sent["things"]["e.mail"] is None
+    assert sent["things"]["owner"] == {"id": None, "email": sha256("Ada"), "note": sha256("Ada")}

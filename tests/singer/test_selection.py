@@ -112,6 +112,9 @@ def test_column_with_a_dot_is_refused_until_a_rule_leaves_it_out(project, share)
         ("!jira_issue.watchers.id", {"masks": {"jira_issue.watchers.id": "erase"}}, None),
         ("!*.Summary", {"stream_maps": {"*": {"summary": None}}}, None),
         ("!*.login", {}, None),
+        # The catalog is older than these rules.
+        ("!jira_issue.watchers", {}, None),
+        ("!jira_issue", {}, None),
         ("!jira_issue.row_refreshed_at", {}, None),
         ("!confluence_page.body", {}, None),
     ],

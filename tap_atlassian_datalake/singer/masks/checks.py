@@ -41,7 +41,7 @@ def check_masks(config: Mapping[str, Any], specs: Sequence[StreamSpec], tables: 
     for mask in masks:
         if not matches_something(mask.pattern, specs, tables):
             _report_unmatched(mask.pattern, specs, tables)
-    for spec in specs if masks else ():
+    for spec in specs:
         applied = TableMasks.of(masks, spec)
         for mask, column in product(masks, spec.selected):
             paths = [

@@ -1,13 +1,15 @@
 """Reads the setting `masks`, and matches its `table.column` patterns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 
 from tap_atlassian_datalake.errors import SettingsError, quoted
+from tap_atlassian_datalake.singer import meltano
 
 
 class Action(str, Enum):
@@ -70,25 +72,18 @@ class Mask:
 
 def read_masks(config: Mapping[str, Any]) -> list[Mask]:
     """Give the masks, and refuse one that is not a pattern with an action."""
-    masks = []
-    for text, action in _entries(config.get("masks") or {}):
+    # Either may lack some masks: Meltano has no variable for a setting that is not declared.
+    settings = (config.get("masks", {}), meltano.as_written("masks"))
+    masks: list[Mask] = []
+    for text, value in chain(*map(meltano.dotted, settings)):
         pattern = Pattern.parse(text)
         if not (pattern.table and pattern.column):
             name = pattern.table or pattern.column
             meant = "`*.*`" if name in {"*", ""} else f"`*.{name}` or `{name}.*`"
             raise SettingsError(f"the mask `{text}` is not `table.column`. Did you mean {meant}?")
-        masks.append(Mask(pattern, _action(pattern, action)))
-    return masks
-
-
-def _entries(setting: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield each pattern with each of its actions. Meltano nests a key at every dot."""
-    for name, value in setting.items():
-        if value and isinstance(value, dict):
-            yield from _entries(value, f"{prefix}{name}.")
-        else:
-            actions = value if value and isinstance(value, list) else [value]
-            yield from ((f"{prefix}{name}", action) for action in actions)
+        actions = value if value and isinstance(value, list) else [value]
+        masks += (Mask(pattern, _action(pattern, action)) for action in actions)
+    return list(dict.fromkeys(masks))
 
 
 def _action(pattern: Pattern, written: Any) -> Action:
