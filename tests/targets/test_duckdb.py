@@ -188,6 +188,14 @@ def test_running_loader_locks_out_another_and_its_kill_loses_nothing(copy, tmp_p
     assert copy.rows() == [(1, "a")]
 
 
+def test_values_that_do_not_fit_in_memory_name_the_limit(copy, tmp_path, caplog):
+    copy.settings["memory_limit"] = "20MB"
+    rows = batch(tmp_path / "1", id=range(6), name=["x" * 5_000_000] * 6)
+
+    assert copy.load(schema(), rows).exit_code == 1
+    assert "Raise the loader's `memory_limit`" in caplog.messages[-1]
+
+
 def test_full_disk_is_named_and_loses_nothing(copy, tmp_path):
     copy.load(schema(), record(id=1, name="a")).ok()
     most = copy.path.stat().st_size + 100_000

@@ -12,7 +12,9 @@ _NEXT_STEPS = {
     ("No space left", "File too large", "quota exceeded", "not enough space"): (
         "Free some space on the file's disk, and run again."
     ),
-    ("Out of Memory",): "Raise the loader's `memory_limit`, and run again.",
+    ("Out of Memory", "could not allocate", "failed to pin"): (
+        "Raise the loader's `memory_limit`, and run again."
+    ),
 }
 # Their messages quote a value.
 _ABOUT_A_VALUE = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException)

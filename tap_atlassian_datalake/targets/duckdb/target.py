@@ -91,7 +91,7 @@ class TargetDuckDBArrow(ArrowTarget):
         th.Property(
             "memory_limit",
             th.StringType,
-            default="256MB",
+            default="200MB",
             description="What DuckDB may hold in memory. It spills the rest beside the file.",
         ),
         th.Property(
