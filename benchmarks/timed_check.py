@@ -28,7 +28,7 @@ def _timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 if __name__ == "__main__":
     check.connect = _timed("connect", check.connect)
-    check.CopyCheck.find_damage = _timed("all", check.CopyCheck.find_damage)
+    check.CopyCheck.mend = _timed("all", check.CopyCheck.mend)
     with suppress(SystemExit):
         TapAtlassianDatalake.cli()
     print(json.dumps([_seconds["all"] - _seconds["connect"], _seconds["connect"]]))

@@ -1,7 +1,6 @@
 """Measures whole reads that skip the files which the ledger has seen."""
 
 import tempfile
-from typing import Any
 
 from benchmarks.ledger import EVERY_FILE
 from benchmarks.measures import Bench, Figures, require_rows, shape_of
@@ -15,9 +14,9 @@ class _Job:
         self._share, self._state = share, None
         self.settings = {"ledger_path": folder}
 
-    def sync(self, **settings: Any) -> tuple[Usage, int, int]:
+    def sync(self) -> tuple[Usage, int, int]:
         """Return the run's usage, and the number and the bytes of its downloads."""
-        usage = run_tap(self._share, state=self._state, **self.settings | settings)
+        usage = run_tap(self._share, state=self._state, **self.settings)
         self._state = usage.state
         return usage, *self._share.downloads()
 
