@@ -73,7 +73,8 @@ class Comparison:
         next_run = self.next_run
         was_emptied = bool(next_run and next_run.expects_rows and not self._copy_keys.rows)
         found = self.found = self._hashes.differences(allows_pending=not was_emptied)
-        if next_run is None:
+        # The second row of a key is extra, though the ledger has that key as live.
+        if next_run is None or found.copy_repeats_keys:
             return
         activates = self.table.database.activates
         for positions, spelled in self._copy_keys.at(found.extra):

@@ -1,5 +1,7 @@
 """With `check_copy`, one ordinary run mends a PostgreSQL copy, and leaves a sound one alone."""
 
+import shutil
+
 import pyarrow as pa
 import pytest
 
@@ -7,7 +9,7 @@ from tests.copy.pipelines import PostgresPipeline, found, where
 from tests.copy.test_repair import INVENTED, sent
 from tests.e2e.tables import ENHANCED, add_enhanced, add_things, rebuild_enhanced
 from tests.support import faults
-from tests.support.logs import logged
+from tests.support.logs import logged, refusal
 from tests.support.rows import row
 from tests.sync.job import issues
 
@@ -21,7 +23,6 @@ def settings(tmp_path):
         "check_copy": True,
         "ledger_path": str(tmp_path / "ledger"),
         "emit_activate_version_messages": True,
-        "tombstone_activation": "lowest",
     }
 
 
@@ -61,6 +62,22 @@ def test_one_run_mends_the_copy_and_says_so(share, pipeline, damage, reason, res
     assert [each["mode"] for each in runs if reason in each["reason"]] == ["whole"]
     assert found(pipeline.verify(ledger_ignores=[])) == {}
     assert not logged(pipeline.run(), "WARNING")
+
+
+def test_rows_that_left_while_the_ledger_was_lost_are_found_in_the_copy(share, pipeline, tmp_path):
+    things = add_things(share)
+    pipeline.settings["emit_activate_version_messages"] = False
+    pipeline.run()
+    shutil.rmtree(tmp_path / "ledger")
+    things.remove(2)
+
+    unreachable = pipeline.tap(state=pipeline.target.state, copy_url="postgresql://127.0.0.1:1/x")
+    for_one_site = pipeline.tap(state=pipeline.target.state, workspace_ids=["workspace-a"])
+
+    for refused in (unreachable, for_one_site):
+        assert "its ledger cannot be used" in refusal(refused)
+    assert sent(pipeline.run()) == [(1, False), (2, True), (3, False), (4, False), (5, False)]
+    assert found(pipeline.verify()) == {}
 
 
 def test_a_restore_is_seen_when_two_rows_had_swapped_their_values(share, pipeline):
@@ -136,10 +153,8 @@ def test_a_sound_copy_is_neither_read_nor_sent_again(share, pipeline, shape):
     pipeline.run()
     things.put(3, name="edited", size=3)
     things.remove(4)
-    pipeline.settings["full_resync_days"] = 1e-9
     share.clock.advance(seconds=1)
     assert "check_copy" not in pipeline.run().stderr
-    del pipeline.settings["full_resync_days"]
 
     run, downloads = run_and_count_downloads(pipeline)
 
@@ -154,7 +169,7 @@ def test_rows_that_start_date_keeps_out_do_not_fail_every_later_check(share, pip
     things.remove(2)
     pipeline.execute("TRUNCATE things")
 
-    assert sent(pipeline.run()) == [(3, False)]
+    assert sent(pipeline.run()) == [(2, True), (3, False)]
     pipeline.run()
     assert "check_copy" not in pipeline.run().stderr
 

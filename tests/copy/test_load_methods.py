@@ -64,7 +64,7 @@ def test_every_row_of_an_overwritten_table_is_live(loaded):
     loaded.execute(f"UPDATE things SET _sdc_deleted_at = '2001-01-01' {where(1)}")
 
     assert found(loaded.verify()) == {}
-    assert loaded.tap("--views").ok().stdout.endswith('SELECT * FROM "things";\n')
+    assert loaded.tap("--views").ok().stdout.endswith('FROM "things";\n')
 
 
 def test_damage_to_an_overwritten_table_is_left_to_the_next_run(loaded):

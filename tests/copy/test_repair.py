@@ -19,7 +19,7 @@ INVENTED = (
 
 @pytest.fixture
 def ledger(tmp_path):
-    return {"ledger_path": str(tmp_path / "ledger"), "tombstone_activation": "lowest"}
+    return {"ledger_path": str(tmp_path / "ledger"), "emit_activate_version_messages": True}
 
 
 @pytest.fixture
@@ -80,10 +80,10 @@ def test_only_changes_that_the_next_run_will_send_are_pending(share, pipeline, h
 
     run = pipeline.verify(state=pipeline.target.state if has_state else None)
 
-    assert found(run) == {"pending": 4, "extra": 1, "missing": 1, "different": 1}
-    assert [numbers(run, kind) for kind in ("extra", "missing", "different")] == [[4], [8], [5]]
+    assert found(run) == {"pending": 6, "different": 1}
+    assert numbers(run, "different") == [5]
     assert "row_refreshed_at" in tables_of(run)["things"]["ignored_columns"]
-    assert [n for n, _ in sent(pipeline.run())] == [1, 2, 3, 7]
+    assert [n for n, _ in sent(pipeline.run())] == [1, 2, 3, 4, 7, 8]
 
 
 def test_damage_to_a_full_table_is_not_hidden_by_its_rebuild(share, pipeline):

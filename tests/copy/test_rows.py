@@ -14,6 +14,13 @@ from tests.support.logs import refusal
 from tests.support.rows import row, tombstone
 
 
+@pytest.fixture
+def pipeline(pipeline):
+    """With no ledger, so that a change in the share counts as a difference."""
+    pipeline.settings["emit_activate_version_messages"] = True
+    return pipeline
+
+
 def test_missing_extra_and_different_rows_are_named_without_their_content(share, pipeline):
     things = add_things(share)
     pipeline.run()
@@ -200,7 +207,7 @@ def test_rows_of_another_stream_in_the_same_table_are_not_extra(share, pipeline)
     pipeline.verify().ok()
 
     first.delete(1)
-    assert [each["extra"] for each in pipeline.verify().json["streams"]] == [1, 0]
+    assert [each["pending"] for each in pipeline.verify().json["streams"]] == [1, 0]
 
 
 def test_rows_before_start_date_may_be_there_or_not_and_other_sites_may_not(share, pipeline):
@@ -246,6 +253,7 @@ def test_full_table_stream_is_pending_only_if_its_table_has_changed(share, pipel
 
 def test_row_that_duckdb_will_never_remove_is_extra_not_pending(share, duckdb_pipeline):
     enhanced = add_enhanced(share, "1", "2")
+    duckdb_pipeline.settings["emit_activate_version_messages"] = True
     duckdb_pipeline.run()
     rebuild_enhanced(enhanced, "2", status="Done")
 

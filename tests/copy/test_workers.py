@@ -50,10 +50,11 @@ def test_verify_checks_and_repairs_the_whole_table(pipeline, table, run_workers)
     assert found(pipeline.verify()) == {}
 
 
-def test_check_copy_refills_a_dropped_table(pipeline, table, run_workers):
+@pytest.mark.parametrize("damage", ["DROP TABLE things", "ALTER TABLE things DROP shard_id"])
+def test_check_copy_refills_every_workers_rows(pipeline, table, run_workers, damage):
     run_workers()
-    pipeline.execute("DROP TABLE things")
+    pipeline.execute(damage)
 
     run_workers(check_copy=True)
 
-    assert found(pipeline.verify()) == {}
+    assert found(pipeline.verify(ledger_ignores=[])) == {}

@@ -1,0 +1,29 @@
+"""`--verify` proves that a column which is no longer sent has been erased in PostgreSQL."""
+
+import pytest
+
+from tests.copy.pipelines import found, tables_of
+from tests.support.logs import refusal
+from tests.sync.test_erasure import VALUES
+
+
+@pytest.mark.parametrize("how", ["mapped away", "dropped"])
+def test_verify_fails_until_a_run_has_erased_the_values(share, pipeline, how):
+    table = share.add_table("things", {name: kind for name, (kind, _) in VALUES.items()})
+    table.put(1, **{name: value for name, (_, value) in VALUES.items()})
+    pipeline.run()
+    pipeline.execute("ALTER TABLE things ADD note text DEFAULT 'the user''s own'")
+    if how == "dropped":
+        table.schema = table.schema | {"fields": table.schema["fields"][len(VALUES) :]}
+        table.commit()
+    else:
+        pipeline.settings["stream_maps"] = {"things": dict.fromkeys(VALUES)}
+
+    before = pipeline.verify()
+    pipeline.run()
+
+    assert "the copy still has values in" in refusal(before)
+    assert sorted(tables_of(before)["things"]["unerased_columns"]) == sorted(VALUES)
+    assert found(pipeline.verify()) == {}
+    (stored,) = pipeline.database.rows("atlassian", "things")
+    assert {stored[name] for name in VALUES} == {None}
