@@ -3,7 +3,6 @@
 import pytest
 
 from tests.copy.pipelines import found, tables_of
-from tests.support.logs import refusal
 from tests.sync.test_erasure import VALUES
 
 
@@ -22,7 +21,8 @@ def test_verify_fails_until_a_run_has_erased_the_values(share, pipeline, how):
     before = pipeline.verify()
     pipeline.run()
 
-    assert "the copy still has values in" in refusal(before)
+    assert before.exit_code == 1
+    assert "the copy still has values in" in tables_of(before)["things"]["error"]
     assert sorted(tables_of(before)["things"]["unerased_columns"]) == sorted(VALUES)
     assert found(pipeline.verify()) == {}
     (stored,) = pipeline.database.rows("atlassian", "things")
