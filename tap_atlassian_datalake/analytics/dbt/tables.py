@@ -6,7 +6,7 @@ from typing import Any
 
 from tap_atlassian_datalake import atlassian
 from tap_atlassian_datalake.analytics.dbt.text import safe_names
-from tap_atlassian_datalake.sync.spec import DELETED_AT
+from tap_atlassian_datalake.sync.spec import DELETED_AT, table_name
 
 _MAX_COLUMN_NAME = 63
 # PostgreSQL's 63 bytes, less our prefix `snap_` and dbt's suffix `__dbt_backup`.
@@ -30,8 +30,8 @@ class CopiedStream:
 
     @property
     def table(self) -> str:
-        """The table's name. Targets read what precedes a name's last hyphen as its schema."""
-        return self.alias.rpartition("-")[2]
+        """The table's name."""
+        return table_name(self.alias)
 
 
 @dataclass(frozen=True)
