@@ -4,13 +4,15 @@ import os
 from datetime import datetime, timedelta, timezone
 
 import pytest
+import yaml
 
+from tests.conformance.pipeline import SOURCES
 from tests.copy.pipelines import found, numbers, tables_of, where
 from tests.copy.test_lookups import KEYS
 from tests.copy.test_values import add_tables
 from tests.copy.warehouses import ProcessPipeline
 from tests.e2e.machine import free_ports
-from tests.e2e.packages import install
+from tests.e2e.packages import REPOSITORY, install
 from tests.e2e.tables import add_things
 from tests.emulators.environments import installed
 from tests.emulators.servers import LOOPBACK_ONLY
@@ -19,6 +21,15 @@ from tests.support.rows import ari, number, row
 pytestmark = pytest.mark.extended
 
 KEY = "workspace_id, envelope_fields_resource_ari_value"
+
+
+def setups_loader(once, name):
+    """The patched loader that a set-up installs from GitHub, built from the local sources."""
+    setup = yaml.safe_load((REPOSITORY / "loaders" / f"{name}.yml").read_text())
+    (loader,) = setup["plugins"]["loaders"]
+    words = loader["pip_url"].replace("https://github.com", os.environ[SOURCES]).split()
+    requirements = [REPOSITORY / word if word == "loaders/patches" else word for word in words]
+    return installed(once, *requirements) / loader["executable"]
 
 
 @pytest.fixture
@@ -51,10 +62,12 @@ def snowflake(share, tmp_path, once, installed_tap, snowflake_emulator):
 
 @pytest.fixture
 def bigquery(share, tmp_path, once, installed_tap, bigquery_emulator):
-    # PyPI's release is old, but it gives its tables the same types as the current source does.
-    source = os.environ.get("TARGET_BIGQUERY_PIP_URL")
-    release = ("z3-target-bigquery==0.7.2", "setuptools<80", "protobuf<6")
-    loader = installed(once, *([source] if source else release)) / "target-bigquery"
+    # PyPI's release is old, but it gives the same types as the set-up's loader, except to arrays.
+    if has_source := SOURCES in os.environ:
+        loader = setups_loader(once, "bigquery")
+    else:
+        release = ("z3-target-bigquery==0.7.2", "setuptools<80", "protobuf<6")
+        loader = installed(once, *release) / "target-bigquery"
     project, dataset = bigquery_emulator.project, bigquery_emulator.create_dataset()
     loading = {"method": "batch_job", "schema_resolver_version": 2}
     loading |= dict.fromkeys(("denormalized", "upsert", "dedupe_before_upsert"), True)
@@ -71,7 +84,7 @@ def bigquery(share, tmp_path, once, installed_tap, bigquery_emulator):
     pipeline.query, pipeline.schema = bigquery_emulator.query, dataset
     # bqemulator cannot create a RECORD with a member named `at`.
     pipeline.things, pipeline.unloadable = "things", ["struct"]
-    if source:
+    if has_source:
         # The source makes an integer of a whole double, and fails on one that exceeds 64 bits.
         pipeline.unloadable += ["float", "double", "doubles"]
     return pipeline
@@ -224,8 +237,7 @@ def test_missing_table_counts_as_missing_rows(share, warehouse):
 
 
 def test_files_of_the_real_parquet_loader_pass(share, tmp_path, once, installed_tap):
-    source = os.environ["TARGET_PARQUET_PIP_URL"]
-    loader = installed(once, source, "setuptools<80") / "target-parquet"
+    loader = setups_loader(once, "parquet")
     folder = tmp_path / "copy"
     settings = {"destination_path": str(folder), "add_record_metadata": True}
     programs = (installed_tap, loader)
@@ -245,4 +257,4 @@ def test_files_of_the_real_parquet_loader_pass(share, tmp_path, once, installed_
 
 
 # PyPI lacks this loader, so the test exists only when its source is given.
-test_files_of_the_real_parquet_loader_pass.__test__ = "TARGET_PARQUET_PIP_URL" in os.environ
+test_files_of_the_real_parquet_loader_pass.__test__ = SOURCES in os.environ
