@@ -29,15 +29,14 @@ def test_the_guide_leads_to_a_masked_and_verified_copy(project, share, postgres)
 
     follow(describe)
     report = (project.root / "share.txt").read_text()
-    masks = yaml.safe_load(report[report.index("stream_maps:") :].replace("e.mail:", r"e\.mail:"))
+    masks = yaml.safe_load(report[report.index("masks:") :])
     declared_plugin(project.definition, TAP)["config"] |= masks
     project.save()
     for step in later_steps:
         follow(step)
 
     (example,) = map(yaml.safe_load, code_blocks(guide, "yaml"))
-    suggested = masks["stream_maps"]["atlassian_account"]
-    assert example["stream_maps"]["atlassian_account"].items() <= suggested.items()
+    assert example["masks"].items() <= masks["masks"].items()
     assert ADDRESS not in report
     (copied,) = postgres.rows("atlassian", "atlassian_account")
     for column, value in people.items():
