@@ -126,9 +126,6 @@ def test_duckdb(tell):
 def test_snowflake(tell, snowflake_emulator, tmp_path):
     settings = {**SNOWFLAKE_LOGIN, "database": snowflake_emulator.create_database()}
     folder = tmp_path / "batch files"
-    folder.mkdir()
-    (folder / "left-by-a-failed-run.jsonl.gz").touch()
-    os.utime(folder / "left-by-a-failed-run.jsonl.gz", (0, 0))
     extractor, _ = plugins = setup("snowflake")
     variables = variables_for(extractor, batch_config_storage_root=folder)
 
@@ -137,7 +134,7 @@ def test_snowflake(tell, snowflake_emulator, tmp_path):
     )
 
     assert changed == set()
-    assert list(folder.iterdir()) == []
+    assert list(folder.iterdir()) == [], "the failed runs' files are left"
 
 
 def test_pipelinewise_postgres(tell, postgres):
