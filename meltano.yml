@@ -87,7 +87,7 @@ plugins:
     - {name: full_resync_days, kind: string}
     - {name: resend_days, kind: string}
     - {name: workspace_ids, kind: array}
-    - {name: masks, kind: object, value_processor: nest_object}
+    - {name: masks, kind: object}
     - {name: emit_activate_version_messages, kind: boolean}
     - {name: on_type_change, kind: string}
     - {name: ledger_path, kind: string, sensitive: true}

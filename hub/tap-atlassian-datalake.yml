@@ -88,7 +88,6 @@ settings:
   kind: object
   label: Masks
   name: masks
-  value_processor: nest_object
 - description: Turn on for target-postgres, which then removes deleted rows instead of marking them.
   kind: boolean
   label: Emit ACTIVATE_VERSION messages

@@ -59,10 +59,6 @@ def declaration(name: str, rules: Rules) -> dict[str, Any]:
     setting: dict[str, Any] = {"name": name, "kind": KINDS.get(kind_of(rules), kind_of(rules))}
     if rules.get("secret"):
         setting["sensitive"] = True
-    if name == "masks":
-        # Meltano would drop every pattern, as a key with a dot, from a variable or an inherited
-        # environment. Nested at its dots, a pattern reaches the tap.
-        setting["value_processor"] = "nest_object"
     return setting
 
 

@@ -8,7 +8,7 @@ import pytest
 from scripts.write_settings import current_texts, leaves
 from tests.e2e.hub import hub_definition
 from tests.e2e.packages import REPOSITORY
-from tests.e2e.project import ARROW_TAP, TAP, Project, declared_plugin, project_file
+from tests.e2e.project import TAP, declared_plugin, project_file
 from tests.support.process import run_tap_inline
 
 
@@ -26,22 +26,6 @@ def test_definitions_give_the_taps_capabilities_and_python_versions(about):
     for plugin in (declared_plugin(project_file(), TAP), hub_definition()):
         assert sorted(plugin["capabilities"]) == sorted(about["capabilities"])
     assert hub_definition()["supported_python_versions"] == about["supported_python_versions"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("place", ["variable", "environment"])
-def test_masks_reach_an_extractor_that_inherits_them(tmp_path, place):
-    masks, definition = {"*.*email*": "sha256"}, project_file()
-    production = definition["environments"][1]["config"]
-    if place == "environment":
-        declared_plugin(production, TAP)["config"]["masks"] = masks
-    project = Project(tmp_path, definition)
-    if place == "variable":
-        project.configure(TAP, masks=masks)
-
-    config = project.meltano("config", "print", ARROW_TAP).ok().json
-
-    assert config["masks"] == {"*": {"*email*": "sha256"}}
 
 
 def test_settings_page_gives_every_setting_and_its_default(about):

@@ -266,7 +266,7 @@ def test_a_deselected_table_or_column_is_still_real(share, accounts):
         assert "mask" not in logged(run, "WARNING")
 
 
-@pytest.mark.parametrize("source", ["meltano.yml", "a variable"])
+@pytest.mark.parametrize("source", ["meltano.yml", "a variable", "an environment"])
 def test_masks_pass_through_meltano_which_drops_keys_with_dots(project, share, accounts, source):
     owner = {"id": 1, "email": "Ada", "note": "Ada"}
     share.add_table("things", {"e.mail": "string", "owner": PERSON}).add_file(
@@ -275,11 +275,15 @@ def test_masks_pass_through_meltano_which_drops_keys_with_dots(project, share, a
     masks = MASKS | {"things.e.mail": "erase", "things.owner.id": "erase", "things.owner": "sha256"}
     if source == "meltano.yml":
         declared_plugin(project.definition, TAP)["config"]["masks"] = masks
-    else:
+    elif source == "a variable":
         project.configure(TAP, masks=masks)
+    else:
+        (production,) = (e for e in project.definition["environments"] if e["name"] == "production")
+        declared_plugin(production["config"], TAP)["config"]["masks"] = masks
+    project.add("extractors", name="heir", inherit_from=TAP)
     (project.root / "meltano.yml").write_text(yaml.safe_dump(project.definition, sort_keys=False))
 
-    messages = map(json.loads, project.meltano("invoke", TAP).ok().stdout.splitlines())
+    messages = map(json.loads, project.meltano("invoke", "heir").ok().stdout.splitlines())
 
     sent = {each["stream"]: each["record"] for each in reversed([*messages]) if "record" in each}
     assert content([sent[ACCOUNTS]]) == [MASKED]
