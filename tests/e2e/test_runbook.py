@@ -67,7 +67,8 @@ def test_every_entry_does_what_it_says(project, postgres, share):
     runbook = Runbook(project, postgres)
 
     # The backup is of an earlier load, so its rows also carry an older activation version.
-    Copy.stock(postgres, "atlassian").load(tap(share, run_log=True).ok().stdout).ok()
+    earlier = tap(share, run_log=True, emit_activate_version_messages=True).ok()
+    Copy.stock(postgres, "atlassian").load(earlier.stdout).ok()
     runbook.shell("pg_dump --clean --schema atlassian > backup.sql")
     share.clock.advance(hours=1)
     projects.upsert(*(row(n, share.clock.now, version=2, name="edited") for n in range(51, 111)))
