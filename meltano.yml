@@ -6,6 +6,10 @@ send_anonymous_usage_stats: false
 cli:
   disable_version_check: true
 
+# Under `meltano run`, this leaves only the SDK's metrics out of the log.
+env:
+  TAP_ATLASSIAN_DATALAKE_LOGLEVEL: warning
+
 # A set-up for each other destination, such as Snowflake. See docs/guides/targets.md.
 include_paths:
 - loaders/*.yml

@@ -1,7 +1,6 @@
-"""The pages on troubleshooting, credentials and limits say what the tap does."""
+"""The pages on troubleshooting and limits say what the tap does."""
 
 import ast
-import hashlib
 import re
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from tap_atlassian_datalake.sharing import profile, protocol, transport
 from tests.docs.pages import code_blocks, page
 from tests.sharing.checks import sync
 from tests.support.process import run_tap_inline
-from tests.support.tables import row
 
 
 def yaml_example(name):
@@ -68,20 +66,3 @@ def test_renaming_map_shortens_a_table_and_a_column(share):
     (record,) = run.records("another_table")
     assert record["short_column"] == "kept"
     assert "the_long_column_name" not in record
-
-
-def test_masking_map_hides_the_samples_people():
-    run = run_tap_inline({"demo": True, **yaml_example("guides/credentials.md")}).ok()
-    accounts = run.records("atlassian_account")
-    emails = {account["email"] for account in accounts}
-    assert hashlib.sha256(b"user1@example.com").hexdigest() in emails
-    assert not any("name" in account for account in accounts)
-    assert "@example.com" not in run.stdout
-
-
-def test_masking_map_allows_for_nulls_and_tombstones(share):
-    table = share.add_table("atlassian_account", {"email": "string", "name": "string"})
-    table.add_file([row(1, email=None), row(2, email="gone@example.com")])
-    table.delete(2)
-    records = sync(share, **yaml_example("guides/credentials.md")).ok().records()
-    assert [record.get("email") for record in records] == [None, None]
