@@ -298,7 +298,7 @@ def polars_hashes_as_it_did(fixture):
     return stored.select("key_0", "key_1").hash_rows().to_list() == stored["hash"].to_list()
 
 
-@pytest.mark.parametrize("fixture", ["format_1", "format_2"])
+@pytest.mark.parametrize("fixture", ["format_1", "format_2", "format_3"])
 def test_a_stored_ledger_opens_whole(job, table, folder, fixture):
     """Each fixture is as a release wrote it, and is never made again."""
     fixture = Path(__file__).with_name(fixture)
