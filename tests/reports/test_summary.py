@@ -93,7 +93,7 @@ def test_full_disk_ends_the_run_with_one_message(share, three_tables, monkeypatc
     run = tap(share, *flags)
 
     (line,) = errors(run)
-    assert (run.exit_code, list(summary(run))) == (1, ["first", "second"])
+    assert (run.exit_code, summary(run)) == (1, {})
     assert "failed at first: cannot use the temporary folder: No space left" in line
 
 
