@@ -49,6 +49,12 @@ def test_tombstones_are_removed_as_they_load(copy, send):
     assert copy.rows() == [(1, "back"), (3, "edited"), (5, "back"), (6, "f")]
 
 
+def test_key_comes_back_after_a_tombstone_in_the_same_run(copy, send):
+    rows = [*send((1, "a"), (2, "b"), (1, None)), *send((1, "again")), *send((2, None))]
+    copy.load(schema(**DELETED_AT), *rows).ok()
+    assert copy.rows() == [(1, "again")]
+
+
 def test_tombstones_stay_marked_without_hard_delete(copy, send):
     copy.settings["hard_delete"] = False
 

@@ -3,6 +3,9 @@
 A table has no primary key, because DuckDB keeps a key's whole index in memory. Rows are appended,
 each with a higher `_sdc_sequence` than any before it. Before the transaction commits, one query
 deletes the rows that later ones have replaced. So a reader sees each key once.
+
+Under `hard_delete`, a tombstone's key waits in a temporary table instead. If a transaction deletes
+even one row that it has added, DuckDB writes all of its rows a second time.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,6 +29,10 @@ DELETE FROM {table} AS old USING (
 ) AS new
 WHERE {same_key} AND coalesce(old._sdc_sequence, 0) < new._sdc_sequence
 """
+_DELETE_GONE = """
+DELETE FROM {table} AS old USING {tombstones} AS new
+WHERE {same_key} AND coalesce(old._sdc_sequence, 0) < new._sdc_sequence
+"""
 
 
 class Table:
@@ -45,6 +52,9 @@ class Table:
         ((catalog,),) = connection.execute("SELECT current_database()").fetchall()
         # A file that is named after its schema makes a name of two parts ambiguous.
         self._schema, self._table = _quoted(catalog, schema), _quoted(catalog, schema, name)
+        self._tombstones = _quoted("temp", "main", f"_sdc_tombstones_{name}")
+        self._key_columns = [_quoted(column.lower()) for column in key]
+        self._tombstone_columns = ", ".join([*self._key_columns, _SEQUENCE])
         self._has_new_rows = False
 
     def prepare(self, types: Mapping[str, str]) -> None:
@@ -69,6 +79,10 @@ class Table:
                     f"`{name}` is {stored[name]} in the table, and {kind} in SCHEMA. "
                     "Drop the table, and run with --full-refresh."
                 )
+        self._connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE {self._tombstones} AS "
+            f"SELECT {self._tombstone_columns} FROM {self._table} LIMIT 0"
+        )
         self._columns = ", ".join(map(_quoted, columns))
         no_rows = self._connection.sql(f"SELECT {self._columns} FROM {self._table} LIMIT 0")
         self._arrow_types = dict(zip(types, no_rows.to_arrow_table().schema.types, strict=True))
@@ -81,24 +95,39 @@ class Table:
             name: converted(name, rows[name], kind) for name, kind in self._arrow_types.items()
         }
         ((last,),) = self._connection.execute(
-            f"SELECT coalesce(max({_SEQUENCE}), 0) FROM {self._table}"
+            f"SELECT greatest(0, (SELECT max({_SEQUENCE}) FROM {self._table}), "
+            f"(SELECT max({_SEQUENCE}) FROM {self._tombstones}))"
         ).fetchall()
         columns[_SEQUENCE] = pa.arange(last + 1, last + 1 + len(rows))
         # DuckDB finds this variable by its name. `register` would hold the rows until the commit.
         _sdc_rows = pa.table(columns)
-        self._connection.execute(f"INSERT INTO {self._table} ({self._columns}) FROM _sdc_rows")
+        is_gone = "_sdc_deleted_at IS NOT NULL" if self._hard_delete else "false"
+        self._connection.execute(
+            f"INSERT INTO {self._table} ({self._columns}) FROM _sdc_rows WHERE NOT ({is_gone})"
+        )
+        self._connection.execute(
+            f"INSERT INTO {self._tombstones} "
+            f"SELECT {self._tombstone_columns} FROM _sdc_rows WHERE {is_gone}"
+        )
         self._has_new_rows = True
 
     def finish(self) -> None:
-        """Delete the rows that later ones replace, and then tombstones under `hard_delete`."""
+        """Delete the rows that later ones replace, or that later tombstones delete."""
         if not self._has_new_rows:
             return
-        if key := [_quoted(name.lower()) for name in self._key]:
-            same_key = " AND ".join(f"old.{name} = new.{name}" for name in key)
-            self._connection.execute(
-                _DELETE_REPLACED.format(table=self._table, key=", ".join(key), same_key=same_key)
-            )
+        if key := self._key_columns:
+            for statement in (_DELETE_REPLACED, _DELETE_GONE):
+                self._connection.execute(
+                    statement.format(
+                        table=self._table,
+                        tombstones=self._tombstones,
+                        key=", ".join(key),
+                        same_key=" AND ".join(f"old.{name} = new.{name}" for name in key),
+                    )
+                )
+        self._connection.execute(f"DELETE FROM {self._tombstones}")
         if self._hard_delete:
+            # An earlier run may have only marked its deleted rows.
             self._connection.execute(f"DELETE FROM {self._table} WHERE _sdc_deleted_at IS NOT NULL")
         self._has_new_rows = False
 
