@@ -53,8 +53,11 @@ def settings_for(maps, flattening):
     return {"stream_maps": maps, "stream_map_config": {"salt": "pepper"}, **flattening}
 
 
+MARKS = {"_sdc_deleted_at", "envelope_fields_is_tombstone"}
+
+
 def unmarked(mapping):
-    return {name: value for name, value in mapping.items() if name != "_sdc_deleted_at"}
+    return {name: value for name, value in mapping.items() if name not in MARKS}
 
 
 def test_path_by_row_gives_the_messages_of_the_fast_path(share):
@@ -91,9 +94,11 @@ def test_flattening_keeps_every_value(share):
 
 @every_map
 @flat_or_not
-def test_live_rows_are_mapped_as_the_sdk_maps_them(share, maps, streams, flattening):
+def test_live_rows_are_mapped_as_the_sdk_maps_them(share, maps, streams, flattening, tmp_path):
     people(share)
-    plain, settings = sync(share).ok(), settings_for(maps, flattening)
+    # With one ledger, the second run would erase the columns that only the first one sent.
+    plain = sync(share, ledger_path=str(tmp_path / "plain")).ok()
+    settings = settings_for(maps, flattening)
     mapper = PluginMapper(json.loads(json.dumps(settings)), logging.getLogger(__name__))
     mapper.register_raw_stream_schema("things", schema_message(plain)["schema"], KEY)
 
@@ -102,8 +107,14 @@ def test_live_rows_are_mapped_as_the_sdk_maps_them(share, maps, streams, flatten
     assert [message["stream"] for message in run.of_type("SCHEMA")] == streams
     for name, sdk in zip(streams, mapper.stream_maps["things"][-len(streams) :], strict=True):
         nulls = dict.fromkeys(properties(run, name))
-        assert run.records(name) == [nulls | sdk.transform(record) for record in plain.records()]
-        assert unmarked(properties(run, name)) == unmarked(sdk.transformed_schema["properties"])
+        mapped = [unmarked(nulls | sdk.transform(record)) for record in plain.records()]
+        assert list(map(unmarked, run.records(name))) == mapped
+        # The ledger's tombstones have only the map's key, so the table's own key may be null.
+        declared, expected = properties(run, name), sdk.transformed_schema["properties"]
+        for column in expected.keys() & set(KEY) - set(sdk.transformed_key_properties):
+            assert declared.pop(column)["type"] == ["string", "null"]
+            del expected[column]
+        assert unmarked(declared) == unmarked(expected)
         assert schema_message(run, name)["key_properties"] == sdk.transformed_key_properties
 
 
@@ -162,7 +173,7 @@ def test_expression_that_trips_on_a_live_row_fails_only_its_table(share):
     run = sync(share, stream_maps={"*": {"name": "name.upper()"}})
 
     assert "a failed: the stream map could not be applied to a row" in refusal(run)
-    assert [message["stream"] for message in run.of_type("ACTIVATE_VERSION")] == ["b"]
+    assert len(run.records("b")) == 3
 
 
 @pytest.mark.parametrize(
@@ -263,11 +274,10 @@ def test_key_changed_by_a_map_comes_with_advice_to_drop_the_table(share):
     things(share)
     state, maps = sync(share).ok().state, {"things": HASHED_KEY}
 
-    changed = sync(share, state=state, stream_maps=maps).ok()
-    later = sync(share, state=changed.state, stream_maps=maps).ok()
+    changed = sync(share, state=state, stream_maps=maps)
 
-    assert "to ['id']; a target keeps the old key" in logged(changed, "WARNING")
-    assert not later.records()
+    assert "to ['id'], and a target keeps the old key. Drop the table" in refusal(changed)
+    assert not changed.records()
 
 
 def test_value_that_json_cannot_hold_fails_only_its_table(share):
