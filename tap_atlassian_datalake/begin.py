@@ -66,7 +66,7 @@ def _begin(context: RunContext, job: TableJob, ledger: LedgerView, check: CopyCh
     if asks_copy and not check.can_find_departed_rows(job, ledger):
         raise _lost_ledger(ledger)
     _explain_new_ledger(decision, ledger, activation_removes=activation_removes)
-    _warn_of_old_standard_bookmark(decision)
+    _warn_of_standard_bookmark(decision)
     session = ledger.begin(decision.plan)
     if asks_copy:
         check.mark_wrong_keys(job, ledger, session)
@@ -103,14 +103,11 @@ def _lost_ledger(ledger: LedgerView) -> TableError:
     )
 
 
-def _warn_of_old_standard_bookmark(decision: Decision) -> None:
-    saved, context = decision.job.saved, decision.context
-    is_trusted = saved.scope is None and decision.plan.mode is Mode.INCREMENTAL
-    age = context.started_at - (saved.cursor.value or context.started_at)
-    if is_trusted and age > context.settings.max_sync_gap:
+def _warn_of_standard_bookmark(decision: Decision) -> None:
+    if decision.job.saved.scope is None and decision.plan.mode is Mode.INCREMENTAL:
         logger.warning(
-            "%s: the bookmark is older than `max_sync_gap_days`, so tombstones may have expired. "
-            "Look for rows that should be gone with --verify.",
+            "%s: the state has only a bookmark, so the copy is taken to be right for all older "
+            "rows. After the next run, make sure of that with --verify --repair.",
             decision.job.name,
         )
 

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def checked_schema(job: Job, on_type_change: str) -> Job:
-    """Fail a table in which a type changed, and name any alias that is no longer sent."""
+    """Fail a table in which a type changed, and name what the target is left with."""
     if isinstance(job, FailedTable):
         return job
     spec, saved = job.spec, job.saved
@@ -36,6 +36,17 @@ def checked_schema(job: Job, on_type_change: str) -> Job:
             )
             return FailedTable(job.name, saved, error)
         logger.warning("%s: %s (`on_type_change` is `warn`).", spec.name, problem)
+    spellings = {(new.alias, new.name.lower()): new.name for new in now.values() if new.sent}
+    for old in before:
+        name = spellings.get((old.alias, old.name.lower()))
+        if name and old.sent and not now[old.alias, old.name].sent:
+            logger.warning(
+                "%s: `%s` is now sent as `%s`. If the target keeps the two apart, as PostgreSQL "
+                "does, drop the old column, whose values cannot be erased.",
+                old.alias,
+                old.name,
+                name,
+            )
     aliases = {stream.alias for stream in spec.maps}
     for alias in sorted({old.alias for old in before if old.sent} - aliases):
         logger.warning(

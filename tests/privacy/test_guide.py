@@ -13,7 +13,7 @@ from tests.dbt.running import QUIET
 from tests.docs.pages import code_blocks, page, tables
 from tests.e2e.packages import run
 from tests.e2e.postgres import postgres_program
-from tests.e2e.project import TAP, declared_plugin
+from tests.e2e.project import ARROW_TAP, TAP, declared_plugin
 from tests.reports.running import tap
 from tests.support.rows import row
 
@@ -95,6 +95,9 @@ def test_the_guide_leads_to_a_masked_copy_and_to_proof_of_erasure(project, share
     proof = reader.next_step()
 
     assert proof.stdout.endswith("Not found\n")
+    inherited = reader.shell(f"uv run meltano config print {ARROW_TAP}").stdout
+    assert ACCOUNT_ID in inherited
+    assert "summary" in inherited
     assert not reader.places(NAME, ADDRESS, SAMPLE_ADDRESS, DELETED_NAME)
     accounts = postgres.rows("atlassian", ACCOUNTS)
     assert len(accounts) == len(shared[ACCOUNTS].live_rows()) - 1

@@ -89,6 +89,7 @@ def test_a_member_is_erased_with_its_column_sent_again(job, table, share):
 def test_a_column_that_is_only_spelled_otherwise_is_not_erased(job, table):
     run = job.sync(stream_maps={"things": {"Text": "text", "text": None}})
     assert {"text", "Text"} & properties(run).keys() == {"Text"}
+    assert "`text` is now sent as `Text`" in logged(run, "WARNING")
 
 
 def test_an_interrupted_erasure_is_finished(job, table):

@@ -46,7 +46,7 @@ def test_a_standard_bookmark_beyond_the_gap_is_trusted_with_a_warning(job, table
     job.cut_state_to_the_standard_keys()
     share.clock.advance(days=31)
     run = job.sync()
-    assert (sent(run), "max_sync_gap_days" in logged(run, "WARNING")) == ([3], True)
+    assert (sent(run), "only a bookmark" in logged(run, "WARNING")) == ([3], True)
 
 
 def test_a_whole_read_left_unfinished_for_too_long_starts_again(job, table, share):
