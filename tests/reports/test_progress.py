@@ -96,7 +96,8 @@ def test_terminal_gets_a_bar_that_log_lines_do_not_garble(share, gate, tmp_path,
         gate.release()
 
     frames = list(re.finditer(BAR.replace(".*", "[^|]*"), terminal.text))
-    assert frames[0].groups() == ("50", "2")
+    # The keys are read first, and the gate holds up those of the second file.
+    assert frames[0].groups() == ("50", "0")
     assert frames[-1].groups() == ("100", "4")
     assert {len(frame[0]) for frame in frames} == {(columns or 80) - 1}
     screen = list(filter(None, terminal.screen()))

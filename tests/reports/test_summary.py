@@ -70,7 +70,8 @@ def test_stopped_run_says_how_far_each_stream_came(share, three_tables):
 
     assert run.exit_code == 128 + signal.SIGINT
     outcomes = [line.partition(";")[0] for line in summary(run).values()]
-    assert outcomes == ["whole read", "stopped", "not started"]
+    assert outcomes == ["whole read, as there is no bookmark", "stopped"]
+    assert "Total: 1 of 3 tables synced" in run.stderr
 
 
 def test_refused_credentials_end_the_run_with_one_message(share, three_tables):
