@@ -8,7 +8,7 @@ import pytest
 
 from tap_atlassian_datalake.delta import reader
 from tap_atlassian_datalake.singer.records import RecordSink
-from tests.sharing.checks import add_files, assert_copies, sync
+from tests.sharing.checks import NO_LEDGER, add_files, assert_copies, sync
 from tests.support import faults
 from tests.support.logs import failure
 from tests.support.process import run_tap_inline, start_tap
@@ -73,10 +73,11 @@ def test_downloads_wait_for_a_stalled_target_and_outlive_their_links(share, refr
     table.remove(499, by="vector")
     if not refresh_tokens:
         share.always(faults.no_refresh_tokens, faults.query)
-    with start_tap(share.config(max_parallel_downloads=2, max_retries=0)) as tap:
+    with start_tap(share.config(max_parallel_downloads=2, max_retries=0, **NO_LEDGER)) as tap:
         tap.read_until("RECORD")
-        tap.wait_until(lambda: len(share.requests_to(faults.data_file)) >= 4)
-        assert len(share.requests_to(faults.data_file)) == 4
+        # Each file's keys have been read before the first row.
+        tap.wait_until(lambda: len(share.requests_to(faults.data_file)) >= 10 + 4)
+        assert len(share.requests_to(faults.data_file)) == 10 + 4
         share.expire_links()
         run = tap.finish().ok()
     target = Target()

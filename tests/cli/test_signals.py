@@ -9,7 +9,7 @@ import time
 import pytest
 from singer_sdk import Tap
 
-from tests.sharing.checks import add_files
+from tests.sharing.checks import NO_LEDGER, add_files
 from tests.support import faults
 from tests.support.process import run_tap_inline, start_tap
 from tests.support.tables import number
@@ -46,14 +46,14 @@ def assert_resumes_at_second_file(share, table, run, **settings):
 
 @pytest.mark.parametrize(("by", "unbuffered"), [(signal.SIGTERM, "1"), (signal.SIGINT, "")])
 def test_signal_during_a_write_to_a_full_pipe_ends_it_at_a_line(share, table, by, unbuffered):
-    with start_tap(share.config(), env={"PYTHONUNBUFFERED": unbuffered}) as tap:
+    with start_tap(share.config(**NO_LEDGER), env={"PYTHONUNBUFFERED": unbuffered}) as tap:
         while number(tap.read_until("RECORD")["record"]) < ROWS:
             pass
         run = tap.finish(by)
     assert_stopped(run, by)
     # A slow target would take longer over the whole batch than a supervisor waits.
     assert len(run.records()) < 1.5 * ROWS
-    assert_resumes_at_second_file(share, table, run)
+    assert_resumes_at_second_file(share, table, run, **NO_LEDGER)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_signal_during_a_write_to_a_full_pipe_ends_it_at_a_line(share, table, by
 )
 @pytest.mark.usefixtures("preloaded_tap")
 def test_signal_ends_a_wait_for_storage_and_leaves_no_files(share, table, tmp_path, by, fault):
-    injection = share.always(fault(), faults.download_of(table.files[1]))
+    injection = share.inject(fault(), faults.download_of(table.files[1]), times=None, skip=1)
     config = share.config(request_timeout_seconds=600)
     with start_tap(config, env={"TMPDIR": str(tmp_path)}) as tap:
         while number(tap.read_until("RECORD")["record"]) < ROWS - 1:
@@ -100,14 +100,14 @@ def test_signal_ends_a_retry_wait_in_the_main_thread(share):
 def test_signal_writes_the_checkpoints_that_were_being_held_back(share):
     table = add_files(share, files=150, rows=1)
     gate = faults.hang()
-    share.inject(gate, faults.download_of(table.files[-1]))
-    with start_tap(share.config()) as tap:
+    share.inject(gate, faults.download_of(table.files[-1]), skip=1)
+    with start_tap(share.config(**NO_LEDGER)) as tap:
         while number(tap.read_until("RECORD")["record"]) < 148:
             pass
         run = tap.finish(signal.SIGTERM)
     assert_stopped(run, signal.SIGTERM)
     share.clear_faults()
-    resent = run_tap_inline(share.config(), state=run.state).ok().records()
+    resent = run_tap_inline(share.config(**NO_LEDGER), state=run.state).ok().records()
     # The signal may come between the last row and its checkpoint.
     assert list(map(number, resent)) in ([149], [148, 149])
 

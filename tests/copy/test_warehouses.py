@@ -87,6 +87,9 @@ def bigquery(share, tmp_path, once, installed_tap, bigquery_emulator):
     if has_source:
         # The source makes an integer of a whole double, and fails on one that exceeds 64 bits.
         pipeline.unloadable += ["float", "double", "doubles"]
+    else:
+        # PyPI's release makes REPEATED columns, in which BigQuery refuses a null.
+        pipeline.unloadable += ["array", "doubles", "flags"]
     return pipeline
 
 

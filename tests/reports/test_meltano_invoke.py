@@ -9,11 +9,8 @@ from tests.support.process import run_tap_inline
 def test_plan_follows_meltanos_selection_and_a_state_in_its_wrapper(installed_project, tmp_path):
     project = installed_project.copy(tmp_path)
     project.configure(TAP, _select=["jira_project.*"])
-    state = (
-        run_tap_inline({"demo": True, "ledger_path": str(tmp_path / "output/ledger/demo")})
-        .ok()
-        .state
-    )
+    settings = {"demo": True, "ledger_path": str(tmp_path / "output/ledger/demo")}
+    state = run_tap_inline(settings | {"emit_activate_version_messages": True}).ok().state
     (tmp_path / "state.json").write_text(json.dumps({"singer_state": state}))
 
     project.meltano("invoke", "--dump=catalog", TAP, environment="demo").ok()

@@ -5,6 +5,9 @@ from tests.support.process import run_tap_inline
 from tests.support.tables import row
 from tests.support.target import Target
 
+# With a ledger, the rows of small files wait for each other, and are sent together.
+NO_LEDGER = {"emit_activate_version_messages": True}
+
 
 def add_files(share, name="things", *, files=3, rows=2, width=1, **options):
     """Share a table of equal files, whose entities are numbered from 0."""

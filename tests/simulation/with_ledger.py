@@ -253,6 +253,10 @@ class LedgerHistory(History):
         elif damage == "empty":
             rows.clear()
         elif damage == "restore":
+            # `--verify` takes a missing column for one that is null in every row, as limits.md says.
+            for name, schema in self.target.columns(THINGS).items():
+                if all(row[name] is None for row in self.target.rows(THINGS)):
+                    backup.columns(THINGS).setdefault(name, schema)
             backup.state, self.target = self.target.state, backup
         elif damage == "delete a row" and live:
             del rows[live[0]]

@@ -125,7 +125,7 @@ def test_tombstone_removes_its_row_through_any_map(share, maps, streams, flatten
     table, target, settings = (
         people(share),
         Target(hard_delete=True),
-        settings_for(maps, flattening),
+        settings_for(maps, flattening) | {"emit_activate_version_messages": True},
     )
     load(share, target, **settings)
     before = {name: target.rows(name) for name in streams}

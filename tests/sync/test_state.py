@@ -214,7 +214,8 @@ def test_state_with_its_values_mixed_up_is_run_or_refused(job, table, stream, da
     saved = FORMAT_1["bookmarks"][stream] | {"table_id": table_id}
     job.target.state = things(**saved | dict(damage))
     run = job.tap(workspace_ids=["workspace-a"])
-    assert run.exit_code == 0 or "state of things" in run.stderr or "match no row" in run.stderr
+    causes = ("state of things", "match no row", "the key changed", "its ledger cannot be used")
+    assert run.exit_code == 0 or any(cause in run.stderr for cause in causes), run.stderr
 
 
 @pytest.mark.slow
