@@ -253,7 +253,7 @@ class LedgerHistory(History):
         elif damage == "empty":
             rows.clear()
         elif damage == "restore":
-            # `--verify` takes a missing column for one that is null in every row, as limits.md says.
+            # `--verify` takes a missing column for one that is null in every row.
             for name, schema in self.target.columns(THINGS).items():
                 if all(row[name] is None for row in self.target.rows(THINGS)):
                     backup.columns(THINGS).setdefault(name, schema)
