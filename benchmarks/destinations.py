@@ -24,6 +24,7 @@ FROM {SCHEMA}.issues
 _QUERY_DUCKDB = """
 import duckdb, json, sys
 with duckdb.connect(sys.argv[1]) as database:
+    database.execute("SET enable_progress_bar = false")
     print(json.dumps(database.execute(sys.argv[2]).fetchone()))
 """
 
