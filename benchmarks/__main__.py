@@ -38,6 +38,7 @@ MEASURES = {
     "others-rows": "workers:others_rows",
     "pipeline": "pipeline:pipeline",
     "marts": "marts:marts",
+    "duckdb-marts": "marts:duckdb_marts",
     "dashboard": "dashboard:dashboard",
     "churn": "churn:churn",
     "s3-requests": "s3_requests:s3_requests",

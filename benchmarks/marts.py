@@ -1,4 +1,4 @@
-"""Measures `dbt build` of the generated project on PostgreSQL, at two sizes."""
+"""Measures `dbt build` of the generated project on PostgreSQL and DuckDB, at two sizes."""
 
 import contextlib
 import json
@@ -6,7 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+
+import duckdb
 
 from benchmarks.measures import Bench, Figures, require_rows
 from benchmarks.processes import BIN
@@ -17,7 +20,9 @@ from tests.e2e.project import declared_plugin, project_file
 
 _TYPES = {"string": "text", "integer": "bigint", "number": "numeric", "boolean": "boolean"}
 _FORMATS = {"date": "date", "date-time": "timestamp"}
-_CREATED = "timestamp '2020-01-01' + n % {issues} * interval '1792 days' / {issues}"
+_CREATED = (
+    "timestamp '2020-01-01' + n % {issues} * 1792::bigint * 86400 / {issues} * interval '1 second'"
+)
 _SPRINT_OF_ISSUE = "n % {issues} * 128::bigint / {issues} * 40 + n % {issues} % 40"
 # Each table's row count, and its columns as expressions of the row's number n. There are two sites
 # with 20 projects each. Every issue has an estimate, a team, a label and a worklog, joins a sprint,
@@ -98,8 +103,8 @@ _TABLES = {
 }
 
 
-def marts(bench: Bench) -> Figures:
-    """Time a first build, with its tests, on tables that have no statistics."""
+def _write_project(bench: Bench) -> tuple[Path, Path, list[dict]]:
+    """Install dbt, and give it with the sample's dbt project and streams."""
     # New each time, as the workspace may be kept from an earlier run.
     folder = Path(tempfile.mkdtemp(dir=bench.workspace))
     dbt = install(folder, *declared_plugin(project_file(), "dbt")["pip_url"].split()) / "dbt"
@@ -107,7 +112,34 @@ def marts(bench: Bench) -> Figures:
     tap = (BIN / "tap-atlassian-datalake", "--config", folder / "tap.json")
     streams = run(*tap, "--discover", cwd=folder).ok().json["streams"]
     run(*tap, "--dbt", project := folder / "project", cwd=folder).ok()
+    return dbt, project, streams
 
+
+def duckdb_marts(bench: Bench) -> Figures:
+    """Time a first build, with its tests, in DuckDB."""
+    dbt, project, streams = _write_project(bench)
+    for issues in (bench.mart_issues // 10, bench.mart_issues):
+        path = project / f"issues_{issues}.duckdb"
+        with duckdb.connect(path) as database:
+            database.execute("SET integer_division = true")
+            for stream in streams:
+                _generate(database.execute, stream, issues)
+        env = clean_environment(QUIET | {"TARGET_DUCKDB_PATH": str(path)})
+        command = [dbt, "build", "--threads=1", "--target=duckdb", "--quiet"]
+        subprocess.run(command, cwd=project, env=env, check=True)
+        with duckdb.connect(path) as database:
+            count = "SELECT count(cycle_days) FROM atlassian_dbt.cycle_times"
+            require_rows("cycle_times", database.execute(count).fetchall()[0][0], issues)
+        seconds = json.loads((project / "target/run_results.json").read_text())["elapsed_time"]
+        yield (
+            f"`dbt build`, DuckDB, {issues:,} issues",
+            f"{seconds:.1f} s after parsing. Slowest: {_slowest_steps(project)}",
+        )
+
+
+def marts(bench: Bench) -> Figures:
+    """Time a first build, with its tests, on PostgreSQL tables that have no statistics."""
+    dbt, project, streams = _write_project(bench)
     # A folder of its own: the workspace is closed to the user that PostgreSQL runs as.
     with tempfile.TemporaryDirectory() as data, contextlib.ExitStack() as stack:
         server = start_postgres(Path(data), stack.callback)
@@ -115,7 +147,7 @@ def marts(bench: Bench) -> Figures:
         def build(issues: int) -> tuple[float, float]:
             database = server.create_another()
             for stream in streams:
-                _generate(database, stream, issues)
+                _generate(database.query, stream, issues, " WITH (autovacuum_enabled = off)")
             started, busy = time.perf_counter(), _busy_seconds(server, database)
             env = clean_environment(QUIET | postgres_variables(database))
             # Not the tests' `run`, whose time limit a million issues would pass.
@@ -168,7 +200,7 @@ def _busy_seconds(server: Database, database: Database) -> float:
     return row["active_time"] / 1000
 
 
-def _generate(database: Database, stream: dict, issues: int) -> None:
+def _generate(query: Callable[[str], object], stream: dict, issues: int, options: str = "") -> None:
     """Create and fill a table as target-postgres would, but without the key's unused index."""
     name, properties = stream["stream"], stream["schema"]["properties"]
     types = ", ".join(
@@ -177,9 +209,9 @@ def _generate(database: Database, stream: dict, issues: int) -> None:
     )
     count, values = _TABLES.get(name, ("0", {}))
     values = {**dict.fromkeys(stream["key_properties"], "n"), "workspace_id": "n % 2", **values}
-    database.query(
+    query(
         f"CREATE SCHEMA IF NOT EXISTS atlassian; "  # noqa: S608
-        f"CREATE TABLE atlassian.{name} ({types}) WITH (autovacuum_enabled = off); "
+        f"CREATE TABLE atlassian.{name} ({types}){options}; "
         f"INSERT INTO atlassian.{name} ({', '.join(values)}) SELECT {', '.join(values.values())} "
-        f"FROM generate_series(0, {count} - 1) AS n".format(issues=issues)
+        f"FROM generate_series(0, {count} - 1) AS numbers (n)".format(issues=issues)
     )
