@@ -14,6 +14,7 @@ from psycopg.rows import dict_row
 
 from tests.e2e.machine import free_ports, require_program
 
+_SERVER_USER = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
 SERVER_OPTIONS = """
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
@@ -81,23 +82,29 @@ def postgres_program(name):
     return require_program("initdb", "PostgreSQL", folders).resolve().with_name(name)
 
 
+def _run_as_server(folder, program, *arguments):
+    command = [postgres_program(program), "--pgdata", folder / "data", *arguments]
+    subprocess.run(command, user=_SERVER_USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+
+def control_postgres(folder, action, mode="immediate"):
+    """Start, stop or restart the server in `folder`. The default mode is that of a crash."""
+    _run_as_server(folder, "pg_ctl", "--log", folder / "data/log", "--wait", "--mode", mode, action)
+
+
 def start_postgres(folder, at_end, options=""):
     """Start a server on a free loopback port, and return its maintenance database.
 
     `options` are lines for postgresql.conf. The server may read the files that are in `folder`.
     """
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    if user:
+    if _SERVER_USER:
         for path in (folder, *folder.iterdir()):
-            shutil.chown(path, user)
-    data = folder / "data"
-    run = partial(subprocess.run, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    initdb, pg_ctl = ([postgres_program(name), "--pgdata", data] for name in ("initdb", "pg_ctl"))
-
+            shutil.chown(path, _SERVER_USER)
     (port,) = free_ports(1)
-    run([*initdb, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"])
-    with (data / "postgresql.conf").open("a") as file:
+    initdb = ("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+    _run_as_server(folder, *initdb)
+    with (folder / "data/postgresql.conf").open("a") as file:
         file.write(f"{SERVER_OPTIONS}port = {port}\n{options}\n")
-    run([*pg_ctl, "--log", data / "log", "--wait", "start"])
-    at_end(partial(run, [*pg_ctl, "--mode", "immediate", "stop"]))
+    control_postgres(folder, "start")
+    at_end(partial(control_postgres, folder, "stop"))
     return Database(port, "postgres")
