@@ -43,6 +43,7 @@ from tap_atlassian_datalake.singer import run_stream
 from tap_atlassian_datalake.singer.batch_files import BatchSettings
 from tap_atlassian_datalake.singer.catalog import read_catalog
 from tap_atlassian_datalake.singer.discovery import discover, shared_tables
+from tap_atlassian_datalake.singer.inheritance import require_inherited
 from tap_atlassian_datalake.singer.jobs import (
     departed_tables,
     make_jobs,
@@ -157,6 +158,7 @@ class TapAtlassianDatalake(Tap):
     @cached_property
     def jobs(self) -> list[Job]:
         """What a run or a report works on. Making them checks the catalog and the maps."""
+        require_inherited(self.config)
         jobs = make_jobs(self.tables, self.input_catalog, self.config, self._bookmarks)
         require_working_masks(jobs, self.shared, self.tables, self.input_catalog, self.config)
         if self.settings.run_log:
