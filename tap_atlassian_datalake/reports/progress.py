@@ -47,7 +47,7 @@ def progress_text(stats: Stats, seconds: float) -> str:
     """Describe how far a read has come, and estimate the time left from its rate so far."""
     done, total = stats.bytes_read, stats.bytes_to_read
     if not total:
-        return "waiting for the list of its files"
+        return "listing its files and reading their keys"
     text = f"{100 * done // total}%, {layout.size(done)} of {layout.size(total)}"
     text += f", {layout.counted(stats.rows, 'row')}"
     if 0 < done < total:

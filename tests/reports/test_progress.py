@@ -151,7 +151,7 @@ def test_log_gets_progress_lines_while_the_read_stalls(share, gate, monkeypatch)
 @pytest.mark.parametrize(
     ("stats", "text"),
     [
-        (Stats(), "waiting for the list of its files"),
+        (Stats(), "listing its files and reading their keys"),
         (Stats(bytes_to_read=999), "0%, 0 B of 999 B, 0 rows"),
         (
             Stats(bytes_read=10**9, bytes_to_read=4 * 10**9, rows=2500),
