@@ -29,7 +29,8 @@ def with_recent_rows(footer: Footer, change: Change, columns: list[str]) -> Foot
     keys = zip(*map(_texts, entries.keys_of(new)), strict=True)
     values = [_texts(text_bytes(rows[name])) for name in columns]
     earlier = footer.recent_rows if footer.recent_columns == columns else []
-    is_resent = np.isin(_numbers(earlier, "hash"), change.entries["hash"].to_numpy())
+    # There are only a few earlier rows, and `np.isin` would sort the whole change.
+    is_resent = np.equal.outer(_numbers(earlier, "hash"), change.entries["hash"].to_numpy()).any(1)
     by_key = {tuple(row["key"]): row for row in compress(earlier, ~is_resent)}
     hashes = new.select(["hash", "fingerprint"]).to_pylist()
     for at, key in enumerate(keys):
