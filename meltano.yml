@@ -145,13 +145,21 @@ plugins:
         batch_size: 100000
 
   # Meltano does not tell an extractor which loader it runs with, so each copy has its own.
+  # This one does not inherit from the one above, as each level adds seconds to Meltano's start.
   - name: tap-atlassian-datalake-duckdb-arrow
-    inherit_from: tap-atlassian-datalake-arrow
+    inherit_from: tap-atlassian-datalake
     config:
       copy_url: duckdb:///${MELTANO_PROJECT_ROOT}/output/${MELTANO_ENVIRONMENT}.duckdb
       copy_schema: atlassian
+      check_copy: true
       # So that a first load also removes whatever target-duckdb left in the same tables.
       emit_activate_version_messages: true
+      batch_config:
+        encoding:
+          format: arrow
+        storage:
+          root: ${MELTANO_PROJECT_ROOT}/output/arrow
+        batch_size: 100000
 
   - name: tap-atlassian-datalake-duckdb
     inherit_from: tap-atlassian-datalake
