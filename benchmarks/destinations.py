@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from tenacity import retry, retry_if_exception_type
 
 from benchmarks.database import SCHEMA, running_postgres
 from benchmarks.processes import run
@@ -57,6 +58,8 @@ class Postgres:
         """Sum up the copy."""
         return list(self.database.query(_TOTALS)[0].values())
 
+    # A process that ends in the meantime has its time added to the server's.
+    @retry(retry=retry_if_exception_type(psutil.NoSuchProcess))
     def cpu_seconds(self) -> float:
         """Return the CPU time that all of the server's processes have taken so far."""
         with self.database.connect() as connection:
