@@ -29,7 +29,7 @@ SENT = np.uint8(16)
 # A newer segment has an entry for the key too.
 _REPLACED = np.uint8(32)
 # Partitions beyond this much wait on temporary disk, and are mapped for one search at a time.
-CACHE_BYTES = 64 * 1024 * 1024
+CACHE_BYTES = 16 * 1024 * 1024
 _PAIR_BYTES = 16
 
 
