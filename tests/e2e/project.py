@@ -48,6 +48,11 @@ def declared_plugin(definition, name):
     return plugin
 
 
+def plugin_in_production(definition, name):
+    (production,) = (e for e in definition["environments"] if e["name"] == "production")
+    return declared_plugin(production["config"], name)
+
+
 def variable_for(plugin, setting):
     return f"{plugin}_{setting}".upper().replace("-", "_").replace(".", "_")
 

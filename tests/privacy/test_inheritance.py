@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.project import TAP, declared_plugin
+from tests.e2e.project import TAP, declared_plugin, plugin_in_production
 from tests.support.rows import row
 
 RULES = {
@@ -26,8 +26,7 @@ def test_rule_that_meltano_drops_from_an_heir_stops_the_run(project, share, sett
     if place == ".env":
         project.configure(TAP, **{setting: elsewhere})
     else:
-        (production,) = (e for e in project.definition["environments"] if e["name"] == "production")
-        declared_plugin(production["config"], TAP)["config"][setting] = elsewhere
+        plugin_in_production(project.definition, TAP)["config"][setting] = elsewhere
     project.add("extractors", name="heir", inherit_from=TAP)
     project.add("extractors", name="second-heir", inherit_from="heir")
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
-from tests.e2e.project import TAP, declared_plugin
+from tests.e2e.project import TAP, declared_plugin, plugin_in_production
 from tests.singer.runs import ARI, load, properties, sync
 from tests.support import catalog as catalogs
 from tests.support.logs import logged, refusal
@@ -278,8 +278,7 @@ def test_masks_pass_through_meltano_which_drops_keys_with_dots(project, share, a
     elif source == "a variable":
         project.configure(TAP, masks=masks)
     else:
-        (production,) = (e for e in project.definition["environments"] if e["name"] == "production")
-        declared_plugin(production["config"], TAP)["config"]["masks"] = masks
+        plugin_in_production(project.definition, TAP)["config"]["masks"] = masks
     project.add("extractors", name="heir", inherit_from=TAP)
     (project.root / "meltano.yml").write_text(yaml.safe_dump(project.definition, sort_keys=False))
 
